@@ -1,0 +1,134 @@
+//! The named fields of a checkpoint.
+
+use crate::error::{Error, Result, fault};
+use crate::parameters::Scalar;
+use alloc::{borrow::ToOwned, collections::BTreeMap, string::String, vec::Vec};
+
+pub(crate) type Fields = BTreeMap<String, Vec<u64>>;
+
+const RULE_PREFIX: &str = "stop.";
+
+/// Saves a strategy's state into a checkpoint, or loads it from one.
+///
+/// The same calls do both: each reads its argument when saving and overwrites it when loading.
+/// Floats are kept as bits, so that a resumed run is exact and infinities survive any format.
+#[derive(Debug)]
+pub struct Archive {
+    fields: Fields,
+    loading: bool,
+    problem: Option<Error>,
+}
+
+impl Archive {
+    pub(crate) fn saving() -> Self {
+        Self { fields: Fields::new(), loading: false, problem: None }
+    }
+
+    pub(crate) fn loading(fields: Fields) -> Self {
+        Self { fields, loading: true, problem: None }
+    }
+
+    /// Whether the calls overwrite their arguments.
+    pub fn is_loading(&self) -> bool {
+        self.loading
+    }
+
+    /// Marks the strategy in use, so that another one refuses the checkpoint.
+    pub fn tag(&mut self, name: &str) {
+        self.words(name, &mut []);
+    }
+
+    /// Saves or loads floats.
+    pub fn floats<T: Scalar>(&mut self, name: &str, values: &mut [T]) {
+        self.exchange(name, values, |value| value.widen().to_bits(), |bits| T::narrow(f64::from_bits(bits)));
+    }
+
+    /// Saves or loads one float.
+    pub fn float(&mut self, name: &str, value: &mut f64) {
+        self.floats(name, core::slice::from_mut(value));
+    }
+
+    /// Saves or loads integers.
+    pub fn words(&mut self, name: &str, values: &mut [u64]) {
+        self.exchange(name, values, |word| word, |word| word);
+    }
+
+    /// Saves or loads one count. Loading refuses a count above `most`.
+    pub fn count(&mut self, name: &str, value: &mut usize, most: usize) {
+        let mut word = [*value as u64];
+        self.words(name, &mut word);
+        match usize::try_from(word[0]) {
+            Ok(count) if count <= most => *value = count,
+            _ => self.refuse(fault!(InvalidInput, "the checkpoint is damaged: `{name}` is {}, above {most}", word[0])),
+        }
+    }
+
+    /// Saves or loads flags.
+    pub fn flags(&mut self, name: &str, values: &mut [bool]) {
+        self.exchange(name, values, u64::from, |word| word != 0);
+    }
+
+    /// Saves or loads one flag.
+    pub fn flag(&mut self, name: &str, value: &mut bool) {
+        self.flags(name, core::slice::from_mut(value));
+    }
+
+    /// Saves or loads a stopping rule's state. A run may resume under another rule,
+    /// so a field that is absent leaves `values` alone, and one that is left over is ignored.
+    pub fn rule_floats<T: Scalar>(&mut self, name: &str, values: &mut [T]) {
+        let name = alloc::format!("{RULE_PREFIX}{name}");
+        if self.fields.contains_key(&name) == self.loading {
+            self.floats(&name, values);
+        }
+    }
+
+    /// Makes the save or the load fail. The first error is the one reported.
+    pub fn refuse(&mut self, error: Error) {
+        self.problem.get_or_insert(error);
+    }
+
+    /// What a strategy that has state, but does not record it, does by default.
+    pub(crate) fn refuse_state<State>(&mut self) {
+        if size_of::<State>() > 0 {
+            let name = core::any::type_name::<State>();
+            self.refuse(fault!(InvalidInput, "the state `{name}` cannot be saved; implement its strategy's `record`"));
+        }
+    }
+
+    fn exchange<V: Copy>(&mut self, name: &str, values: &mut [V], encode: fn(V) -> u64, decode: fn(u64) -> V) {
+        if !self.loading {
+            let words = values.iter().copied().map(encode).collect();
+            if self.fields.insert(name.to_owned(), words).is_some() {
+                self.refuse(fault!(InvalidInput, "two strategies save a field named `{name}`; rename one"));
+            }
+            return;
+        }
+        match self.fields.remove(name) {
+            Some(words) if words.len() == values.len() => {
+                values.iter_mut().zip(words).for_each(|(value, word)| *value = decode(word));
+            }
+            Some(words) => self.refuse(fault!(
+                InvalidInput,
+                "the checkpoint is truncated or of another size: `{name}` has {} entries, but this run needs {}",
+                words.len(),
+                values.len()
+            )),
+            None => self.refuse(fault!(
+                InvalidInput,
+                "the checkpoint is truncated or from another method: it has no `{name}`; \
+                 resume with the strategies that saved it"
+            )),
+        }
+    }
+
+    /// The fields that were saved.
+    pub(crate) fn close(mut self) -> Result<Fields> {
+        if let Some(name) = self.fields.keys().find(|name| self.loading && !name.starts_with(RULE_PREFIX)) {
+            self.refuse(fault!(
+                InvalidInput,
+                "the checkpoint is from another method: this one has no use for `{name}`"
+            ));
+        }
+        self.problem.map_or(Ok(self.fields), Err)
+    }
+}

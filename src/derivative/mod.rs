@@ -1,0 +1,3 @@
+//! Derivatives that you do not have to write.
+
+pub(crate) mod prelude {}

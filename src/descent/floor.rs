@@ -1,0 +1,297 @@
+//! Whether a stalled run is at the precision floor, or only its method is stuck.
+//!
+//! An entry of the gradient is *settled* when moving `x` a few units in its last place changes the entry by as much as
+//! its own size. If all are, `x` is the exact stationary point of a problem that differs only by rounding.
+//! Entries that are not are followed downhill, at growing distances, until they settle or the value falls.
+
+use super::audit::Audit;
+use super::line::Line;
+use super::trouble;
+use crate::batch::Batch;
+use crate::error::{Interrupt, fault};
+use crate::kernel::{sweep, vector};
+use crate::objective::{Differentiable, Value};
+use crate::parameters::{Parameters, Scalar, assign, clear};
+use crate::step::{Trial, Wolfe};
+use core::mem::swap;
+use num_traits::{Float, Zero};
+
+/// The nearest and the farthest move, in units of ε, that count as rounding.
+const NEAREST: f64 = 8.0;
+const FARTHEST: f64 = 512.0;
+/// Conjugate directions searched for a valley. It bounds what a large problem spends on confirming.
+const MOST_CONJUGATE: usize = 16;
+const SEARCH: Wolfe = Wolfe::new(1e-4, 0.5);
+
+pub(super) struct Probe<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> {
+    line: &'r mut Line<'a, F, B>,
+    scratch: &'r mut F::Point,
+    /// The largest entry of the start or of the current point.
+    reach: f64,
+    demand: Demand,
+}
+
+/// What a lower point must offer to refute the floor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Demand {
+    /// Any distance beyond rounding, even on the word of slopes alone.
+    Distance,
+    /// That, and a visibly lower value.
+    Value,
+    /// A visible share of the digits: for a fixed step, which stops moving `x` before the very last of them.
+    Digits,
+}
+
+impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
+    const EPSILON: f64 = Value::<F>::PRECISION;
+
+    pub(super) fn new(
+        line: &'r mut Line<'a, F, B>,
+        scratch: &'r mut F::Point,
+        start_reach: f64,
+        demand: Demand,
+    ) -> Self {
+        let reach = vector::largest(line.here.x.entries()).max(start_reach);
+        Self { line, scratch, reach: if reach > 0.0 { reach } else { 1.0 }, demand }
+    }
+
+    /// The scale of an entry.
+    fn size(&self) -> impl Fn(Value<F>) -> Value<F> + Copy + Send + use<F, B> {
+        let least = Value::<F>::narrow(Self::EPSILON * self.reach).max(Float::min_positive_value());
+        move |x| if x.abs() > least { x.abs() } else { least }
+    }
+
+    /// Points each entry downhill, at its own scale.
+    fn aim_downhill(&mut self) {
+        let size = self.size();
+        self.line.aim(|at, direction| {
+            sweep([direction.entries_mut()], [at.x.entries(), at.gradient.entries()], move |[d], [x, g]| {
+                *d = if g.is_zero() { g } else { size(x).copysign(-g) };
+                []
+            });
+        });
+    }
+
+    /// Evaluates the line at `size`, whichever way it slopes. `None` if the point overflows.
+    fn look(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
+        self.line.forget_trials();
+        let step = self.line.place(size);
+        self.line.landed(&step).then(|| self.line.measure(size, &step)).transpose()
+    }
+
+    /// Writes to `scratch` the direction without the entries that the last look settled, stopped or took far away.
+    /// Returns how many remain, and by what factor the move must grow for the first of them to settle.
+    fn sift(&mut self, size: f64) -> (usize, f64) {
+        let (line, mut open, mut growth) = (&*self.line, 0, f64::INFINITY);
+        let moves =
+            line.there.x.entries().iter().zip(line.here.x.entries()).map(|(&to, &from)| (to - from).widen().abs());
+        let changes =
+            line.there.gradient.entries().iter().zip(line.here.gradient.entries()).map(|(&to, &from)| to - from);
+        let entries = self.scratch.entries_mut().iter_mut().zip(line.direction.entries()).zip(line.reduced());
+        for (((remaining, &d), g), (moved, change)) in entries.zip(moves.zip(changes)) {
+            let ratio = (g.widen() / change.widen()).abs();
+            let is_open =
+                !d.is_zero() && ratio > 1.0 && moved > 0.5 * size * d.widen().abs() && moved < 64.0 * self.reach;
+            *remaining = if is_open { d } else { Zero::zero() };
+            if is_open {
+                (open, growth) = (open + 1, growth.min(ratio));
+            }
+        }
+        (open, growth)
+    }
+
+    /// Whether every entry settles within rounding. It usually takes one evaluation.
+    pub(super) fn is_settled(&mut self) -> Result<bool, Interrupt> {
+        self.aim_downhill();
+        let mut size = NEAREST * Self::EPSILON;
+        while size <= FARTHEST * Self::EPSILON && self.look(size)?.is_some_and(|trial| trial.change.is_finite()) {
+            let (open, growth) = self.sift(size);
+            if open == 0 {
+                return Ok(true);
+            }
+            swap(&mut self.line.direction, self.scratch);
+            size *= (2.0 * growth).max(4.0);
+        }
+        Ok(false)
+    }
+
+    /// Searches the line from `first`. Returns whether it left a point in `there` that refutes the floor.
+    fn search(&mut self, first: f64) -> Result<bool, Interrupt> {
+        let line = &mut *self.line;
+        let Some(size) = SEARCH.search(line, first)? else { return Ok(false) };
+        let Some(trial) = line.recall(size) else { return Ok(false) };
+        let fall = if trial.tie { 0.0 } else { -trial.change };
+        let is_visible = fall > line.rounding();
+        Ok(match self.demand {
+            Demand::Distance => line.is_apart(64.0 * Self::EPSILON, 0.0),
+            Demand::Value => line.is_apart(64.0 * Self::EPSILON, 0.0) && is_visible,
+            Demand::Digits => {
+                let is_large = is_visible && fall > 16.0 * Self::EPSILON * (line.start_value - line.here.value);
+                line.is_apart(FARTHEST * Self::EPSILON, 0.0) && (is_large || self.is_far())
+            }
+        })
+    }
+
+    /// Whether `there` differs from `here` in the first half of the digits.
+    pub(super) fn is_far(&self) -> bool {
+        self.line.is_apart(Float::sqrt(Self::EPSILON), Line::<F, B>::fraction_of_digits(2) * self.reach)
+    }
+
+    /// Follows the unsettled entries downhill. Returns whether it left a point in `there` that refutes the floor.
+    pub(super) fn follow_entries(&mut self) -> Result<bool, Interrupt> {
+        self.aim_downhill();
+        let (mut size, mut audit, mut jitter) = (NEAREST * Self::EPSILON, Audit::default(), 0.0);
+        let mut open = self.line.direction.entries().iter().filter(|d| !d.is_zero()).count();
+        while open > 0 {
+            let Some(trial) = self.look(size)? else { return self.search(size) };
+            if !trial.change.is_finite() {
+                let what = trouble::describe(&self.line.there, self.line.source.signed(self.line.there.value));
+                return self.search(size)?.then_some(true).ok_or_else(|| {
+                    fault!(NonFinite, "just downhill of x, {what}; if the objective's domain ends there, set `bounds`")
+                        .into()
+                });
+            }
+            self.cross_examine(&mut audit, &trial)?;
+            let (remaining, growth) = self.sift(size);
+            let (is_far, has_fallen) = (self.is_far(), !trial.tie && trial.change < -self.line.rounding());
+            if size > FARTHEST * Self::EPSILON && (remaining < open || has_fallen) {
+                if self.search(size)? {
+                    return Ok(true);
+                }
+                if is_far && !has_fallen {
+                    self.require_nothing_left(&trial, jitter)?;
+                }
+            }
+            if trial.change.abs() > 4.0 * size * trial.start_slope.abs().max(trial.slope.abs()) {
+                jitter = trial.change.abs().max(jitter);
+            }
+            swap(&mut self.line.direction, self.scratch);
+            (open, size) = (remaining, size * (2.0 * growth).clamp(4.0, 64.0));
+        }
+        Ok(false)
+    }
+
+    fn cross_examine(&self, audit: &mut Audit, trial: &Trial) -> Result<bool, Interrupt> {
+        let line = &*self.line;
+        let is_trusted = line.source.objective.hints().trusted_gradient;
+        Ok(!is_trusted && audit.see(trial, line.rounding(), line.noise(), line.source.signed(1.0))?)
+    }
+
+    /// Fails if the slopes of `trial` promise a fall that no search found, and that noise could not hide.
+    fn require_nothing_left(&self, trial: &Trial, jitter: f64) -> Result<(), Interrupt> {
+        let (line, steepness) = (&*self.line, -trial.start_slope);
+        let promised = trial.size * steepness * (0.5 * steepness / (trial.slope + steepness).abs()).min(1.0);
+        let scale = line.here.value.abs().max(line.start_value - line.here.value);
+        let hidden = line.noise() + 100.0 * jitter.min(Line::<F, B>::fraction_of_digits(1) * scale);
+        if promised <= hidden || line.lowest().is_some_and(|lowest| !lowest.tie && lowest.change < -1e-3 * promised) {
+            return Ok(());
+        }
+        let message = "the gradient promises a better value nearby, but the value jumps or stays there";
+        Err(Interrupt::Fail(if line.source.objective.hints().trusted_gradient {
+            fault!(NotConverged, "{message}; make the objective smooth, and set `bounds` in place of walls")
+        } else {
+            fault!(
+                GradientMismatch,
+                "{message}; test it with `testing::check_gradient`, and set `bounds` in place of walls"
+            )
+        }))
+    }
+
+    /// Looks along a narrow valley, in which every entry can settle far from the minimum: a Newton step by conjugate
+    /// gradients on gradient differences. Returns whether it left a point in `there` that refutes the floor.
+    pub(super) fn follow_valley(&mut self) -> Result<bool, Interrupt> {
+        let (size, reach, norm) = (self.size(), self.reach, self.line.here.norm);
+        let weight = move |x| Float::powi(size(x).widen() / reach, 2);
+        let nudge = Line::<F, B>::fraction_of_digits(2).max(4096.0 * Self::EPSILON);
+        // `scratch` gathers the Newton step, and `spare` holds the residual of its equation, over the gradient norm.
+        clear(self.scratch);
+        self.line.aim(|at, direction| {
+            vector::scaled(direction.entries_mut(), Scalar::narrow(-1.0 / norm), at.gradient.entries())
+        });
+        assign(&mut self.line.spare, &self.line.direction);
+        let (mut beta, mut first_squares) = (0.0, None);
+        for _ in 0..self.scratch.entries().len().min(MOST_CONJUGATE) {
+            let line = &mut *self.line;
+            let (x, residual, direction) = (line.here.x.entries(), line.spare.entries(), line.direction.entries_mut());
+            let (mut squares, mut speed) = (0.0, 0.0);
+            for ((d, &x), r) in direction.iter_mut().zip(x).zip(residual) {
+                *d = Scalar::narrow(weight(x) * r.widen() - beta * d.widen());
+                (squares, speed) =
+                    (squares + weight(x) * r.widen() * r.widen(), f64::max(speed, (*d / size(x)).widen().abs()));
+            }
+            if squares <= nudge * *first_squares.get_or_insert(squares) * 1e-2 {
+                break;
+            }
+            if !self.look(nudge / speed)?.is_some_and(|trial| trial.change.is_finite()) {
+                break;
+            }
+            match self.absorb_look(weight) {
+                Some(next) => beta = next,
+                None => break,
+            }
+        }
+        let newton = &*self.scratch;
+        self.line.aim(|_, direction| assign(direction, newton));
+        self.line.place(1.0);
+        Ok(self.line.is_apart(64.0 * Self::EPSILON, 0.0) && self.search(1.0)?)
+    }
+
+    /// One update of conjugate gradients, from the displacement s as it was rounded and its gradient change y.
+    /// Leaves s as the direction and returns the multiple of it to take off the next; `None` without positive curvature.
+    fn absorb_look(&mut self, weight: impl Fn(Value<F>) -> f64) -> Option<f64> {
+        let line = &mut *self.line;
+        let (s, y, residual) =
+            (line.direction.entries_mut(), line.there.gradient.entries_mut(), line.spare.entries_mut());
+        let (x, free) = (line.here.x.entries(), line.region.as_ref().map(|region| &region.free));
+        for (i, (s, y)) in s.iter_mut().zip(&mut *y).enumerate() {
+            let change =
+                if free.is_none_or(|free| free[i]) { (*y - line.here.gradient.entries()[i]).widen() } else { 0.0 };
+            (*s, *y) = (line.there.x.entries()[i] - x[i], Scalar::narrow(change / line.here.norm));
+        }
+        let (curvature, one) = (vector::dot(s, y), Scalar::narrow(1.0));
+        let length = if curvature > 0.0 { vector::dot(s, residual) / curvature } else { 1e3 };
+        vector::blend(self.scratch.entries_mut(), one, Scalar::narrow(length), s);
+        vector::blend(residual, one, Scalar::narrow(-length), y);
+        let along: f64 = x.iter().zip(&*residual).zip(&*y).map(|((&x, r), y)| weight(x) * r.widen() * y.widen()).sum();
+        (curvature > 0.0).then_some(along / curvature)
+    }
+
+    /// Compares value and gradient along a line of no special kind. A wrong gradient can vanish anywhere,
+    /// and an entry that is wrongly zero is never followed.
+    pub(super) fn audit(&mut self) -> Result<(), Interrupt> {
+        if self.line.source.objective.hints().trusted_gradient {
+            return Ok(());
+        }
+        let (x, reach) = (self.line.here.x.entries(), self.reach);
+        for (i, (d, x)) in self.line.direction.entries_mut().iter_mut().zip(x).enumerate() {
+            // Multiples of the golden ratio follow no pattern that a problem is likely to share.
+            let (turn, size) = (Float::fract(0.618_033_988_749_895 * (i + 1) as f64), x.widen().abs());
+            *d = Scalar::narrow((0.5 + turn) * if size > 0.0 { size } else { reach });
+        }
+        let (mut audit, mut size) = (Audit::default(), Line::<F, B>::fraction_of_digits(1));
+        for _ in 0..3 {
+            match self.look(size)? {
+                Some(trial) if self.cross_examine(&mut audit, &trial)? => size /= 4.0,
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// Tries exactly zero for the entries that have all but reached it, which would otherwise shrink through
+    /// three hundred more decades. Returns whether that left a better point in `there`.
+    pub(super) fn snap_to_zero(&mut self) -> Result<bool, Interrupt> {
+        let near = Value::<F>::narrow(Float::sqrt(Self::EPSILON) * self.reach);
+        self.line.aim(|at, direction| {
+            sweep([direction.entries_mut()], [at.x.entries()], move |[d], [x]| {
+                *d = if x.abs() <= near { -x } else { Zero::zero() };
+                []
+            });
+        });
+        if self.line.is_negligible() {
+            return Ok(false);
+        }
+        let is_lower = self.look(1.0)?.is_some_and(|trial| trial.change <= self.line.rounding());
+        Ok(is_lower && (self.line.region.is_some() || self.line.there.norm < self.line.here.norm))
+    }
+}

@@ -1,0 +1,354 @@
+//! The current point, and trial points along a line from it.
+
+use super::source::Source;
+use crate::batch::Batch;
+use crate::direction::{Position, Secant};
+use crate::error::Interrupt;
+use crate::kernel::vector;
+use crate::magnitude::Magnitudes;
+use crate::objective::{Differentiable, Quadratic, Value};
+use crate::parameters::{Parameters, Scalar, first_non_finite};
+use crate::penalty::{Move, Region};
+use crate::step::{Path, Trial};
+use core::mem::swap;
+use num_traits::Float;
+
+/// The share of its own magnitude by which the first step moves a variable.
+const FIRST_MOVE: f64 = 0.3;
+
+/// A point with its figures. The value includes the penalty.
+pub(super) struct Site<P> {
+    pub(super) x: P,
+    pub(super) gradient: P,
+    pub(super) value: f64,
+    pub(super) norm: f64,
+}
+
+impl<P> Site<P> {
+    #[inline(always)]
+    pub(super) fn is_finite(&self) -> bool {
+        self.value.is_finite() && self.norm.is_finite()
+    }
+}
+
+pub(super) struct Line<'a, F: Differentiable + ?Sized, B: Batch<F>> {
+    pub(super) source: Source<'a, F, B>,
+    pub(super) region: Option<Region<F::Point>>,
+    /// The current point. Its norm is of the smallest subgradient.
+    pub(super) here: Site<F::Point>,
+    /// The latest trial; after a step, the previous point.
+    pub(super) there: Site<F::Point>,
+    pub(super) direction: F::Point,
+    /// The gradient of `kept`.
+    pub(super) spare: F::Point,
+    /// The trial in `there`, if it is finite, and the lowest earlier one with its value and norm.
+    last: Option<Trial>,
+    kept: Option<(Trial, f64, f64)>,
+    pub(super) start_value: f64,
+    pub(super) iteration: usize,
+    /// Whether the direction has the length of a Newton step.
+    pub(super) scaled: bool,
+    /// The best size on the last line; 0 if there is none to go by.
+    pub(super) last_best: f64,
+}
+
+impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
+    pub(super) const EPSILON: f64 = Value::<F>::PRECISION;
+
+    #[inline(always)]
+    pub(super) fn new(source: Source<'a, F, B>, region: Option<Region<F::Point>>, x: F::Point) -> Self {
+        let site = |x: F::Point| Site { gradient: x.clone(), x, value: f64::NAN, norm: f64::NAN };
+        let (there, direction, spare) = (site(x.clone()), x.clone(), x.clone());
+        let (last, kept, start_value, iteration, scaled, last_best) = (None, None, f64::NAN, 0, false, 0.0);
+        Self {
+            source,
+            region,
+            here: site(x),
+            there,
+            direction,
+            spare,
+            last,
+            kept,
+            start_value,
+            iteration,
+            scaled,
+            last_best,
+        }
+    }
+
+    /// Evaluates the current point: at the start, and for each new batch. Returns whether all is finite.
+    #[inline(always)]
+    pub(super) fn refresh(&mut self) -> Result<bool, Interrupt> {
+        let Site { x, gradient, value, norm } = &mut self.here;
+        *value = self.source.evaluate(x, gradient, self.region.as_ref().map(Region::bounds))?;
+        if let Some(region) = &self.region {
+            *value = Self::round(*value + region.value(x.entries()));
+            region.excuse(x.entries(), gradient.entries_mut());
+        }
+        *norm = vector::norm(gradient.entries());
+        let is_finite = self.here.is_finite();
+        self.reduce();
+        Ok(is_finite)
+    }
+
+    #[inline(always)]
+    fn round(value: f64) -> f64 {
+        Value::<F>::narrow(value).widen()
+    }
+
+    #[inline(always)]
+    pub(super) fn reduce(&mut self) {
+        if let Some(region) = &mut self.region {
+            self.here.norm = region.reduce(self.here.x.entries(), self.here.gradient.entries());
+        }
+    }
+
+    /// The gradient, or under a penalty the smallest subgradient.
+    #[inline(always)]
+    pub(super) fn reduced(&self) -> &[Value<F>] {
+        self.region.as_ref().map_or(&self.here.gradient, |region| &region.reduced).entries()
+    }
+
+    /// Has `direct` write the direction of a new line.
+    #[inline(always)]
+    pub(super) fn aim(&mut self, direct: impl FnOnce(Position<'_, F::Point>, &mut F::Point)) {
+        direct(
+            Position::new(&self.here.x, &self.here.gradient, self.here.norm, self.region.as_ref()),
+            &mut self.direction,
+        );
+        self.forget_trials();
+    }
+
+    #[inline(always)]
+    pub(super) fn forget_trials(&mut self) {
+        (self.last, self.kept) = (None, None);
+    }
+
+    /// Writes the point at `size` to `there`.
+    #[inline(always)]
+    pub(super) fn place(&mut self, size: f64) -> Move {
+        let (to, from, direction) = (self.there.x.entries_mut(), self.here.x.entries(), self.direction.entries());
+        let size = Scalar::narrow(size);
+        match &self.region {
+            Some(region) => region.advance(to, from, size, direction),
+            None => Move {
+                predicted: vector::advance(to, from, size, direction, self.here.gradient.entries()),
+                ..Move::default()
+            },
+        }
+    }
+
+    /// Whether the point that was placed is finite.
+    #[inline(always)]
+    pub(super) fn landed(&self, step: &Move) -> bool {
+        step.predicted.is_finite() || first_non_finite(self.there.x.entries()).is_none()
+    }
+
+    /// Evaluates the point that was placed. Returns the change in value that the gradient there predicts.
+    #[inline(always)]
+    pub(super) fn evaluate(&mut self, step: &Move) -> Result<f64, Interrupt> {
+        let Site { x, gradient, value, norm } = &mut self.there;
+        *value = self.source.evaluate(x, gradient, self.region.as_ref().map(Region::bounds))?;
+        if let Some(region) = &self.region {
+            *value = Self::round(*value + step.penalty);
+            region.excuse(x.entries(), gradient.entries_mut());
+        }
+        let change;
+        (change, *norm) = vector::arrival(x.entries(), self.here.x.entries(), gradient.entries());
+        Ok(change + step.penalty_change)
+    }
+
+    /// Evaluates the point that was placed, as a trial.
+    #[inline(always)]
+    pub(super) fn measure(&mut self, size: f64, step: &Move) -> Result<Trial, Interrupt> {
+        let slope = self.evaluate(step)? / size;
+        let mut trial = self.compare(size, step, self.there.value)?;
+        if self.there.is_finite() {
+            trial.slope = slope;
+            self.last = Some(trial);
+        } else {
+            (trial.change, trial.tie) = (f64::INFINITY, false);
+        }
+        Ok(trial)
+    }
+
+    /// A trial without its slope.
+    #[inline(always)]
+    fn compare(&self, size: f64, step: &Move, value: f64) -> Result<Trial, Interrupt> {
+        if value == f64::NEG_INFINITY {
+            return Err(super::trouble::infinite_value(self.source.maximizing).into());
+        }
+        let change = if value.is_nan() { f64::INFINITY } else { value - self.here.value };
+        let (rounding, larger) = (self.rounding(), change.abs().max(-step.predicted));
+        let is_real_fall = change < -rounding && change >= 2.0 * step.predicted;
+        let tie = larger <= rounding || (!is_real_fall && (larger <= self.noise() || change == 0.0) && self.is_short());
+        Ok(Trial { size, change, start_slope: step.predicted / size, slope: f64::NAN, tie, bent: step.bent })
+    }
+
+    /// How far two values that are computed with care may differ by rounding alone.
+    #[inline(always)]
+    pub(super) fn rounding(&self) -> f64 {
+        4.0 * Self::EPSILON * self.here.value.abs()
+    }
+
+    /// How far they may differ if the loss cancels digits, as a sum of small residuals does: by ε^⅔ of its scale.
+    #[inline(always)]
+    pub(super) fn noise(&self) -> f64 {
+        Self::fraction_of_digits(2) * self.here.value.abs().max(self.start_value - self.here.value)
+    }
+
+    /// About ε^(`thirds`/3).
+    #[inline(always)]
+    pub(super) const fn fraction_of_digits(thirds: usize) -> f64 {
+        (if Self::EPSILON < 1e-10 { [1.0, 6e-6, 4e-11] } else { [1.0, 5e-3, 2.4e-5] })[thirds]
+    }
+
+    /// Whether the trial is so near that slopes describe the line better than noisy values do.
+    #[inline(always)]
+    fn is_short(&self) -> bool {
+        let (from, to) = (self.here.x.entries(), self.there.x.entries());
+        vector::distance(to, from) <= Self::fraction_of_digits(1) * vector::norm(from)
+    }
+
+    /// Whether any entry of `there` differs from `here` by more than both a share of itself and a distance.
+    pub(super) fn is_apart(&self, share: f64, distance: f64) -> bool {
+        let mut pairs = self.there.x.entries().iter().zip(self.here.x.entries());
+        pairs.any(|(&to, &from)| (to - from).widen().abs() > distance.max(share * from.widen().abs()))
+    }
+
+    /// Whether a whole step would change no entry by more than a few units in its last place.
+    #[inline(always)]
+    pub(super) fn is_negligible(&self) -> bool {
+        let mut pairs = self.direction.entries().iter().zip(self.here.x.entries());
+        pairs.all(|(d, x)| d.widen().abs() <= 4.0 * Self::EPSILON * x.widen().abs())
+    }
+
+    /// Leaves the trial at `size` in `there`, if the search kept it. Returns it.
+    #[inline(always)]
+    pub(super) fn recall(&mut self, size: f64) -> Option<Trial> {
+        if self.last.is_none_or(|last| last.size != size) {
+            let (trial, value, norm) = self.kept.take().filter(|(kept, ..)| kept.size == size)?;
+            self.place(size);
+            swap(&mut self.there.gradient, &mut self.spare);
+            (self.last, self.there.value, self.there.norm) = (Some(trial), value, norm);
+        }
+        self.last
+    }
+
+    /// The lowest trial on this line, if it is below the current point.
+    pub(super) fn lowest(&self) -> Option<Trial> {
+        let trials = self.kept.map(|(kept, ..)| kept).into_iter().chain(self.last);
+        trials.filter(|trial| trial.change < 0.0).min_by(|a, b| a.change.total_cmp(&b.change))
+    }
+
+    /// Notes where the slopes of the accepted `trial` put the minimum of its line.
+    #[inline(always)]
+    pub(super) fn remember(&mut self, trial: &Trial) {
+        let flattening = 1.0 - trial.slope / trial.start_slope;
+        self.last_best = trial.size / if flattening > 0.0 { flattening.max(1e-3) } else { 0.5 };
+    }
+
+    #[inline(always)]
+    pub(super) fn secant(&self) -> Secant<'_, F::Point> {
+        let free = self.region.as_ref().map(|region| &region.free[..]);
+        Secant { from: &self.here.x, to: &self.there.x, before: &self.here.gradient, after: &self.there.gradient, free }
+    }
+
+    /// Makes `there` the current point.
+    #[inline(always)]
+    pub(super) fn commit(&mut self) {
+        swap(&mut self.here, &mut self.there);
+        self.forget_trials();
+        self.reduce();
+    }
+
+    /// A size that moves no variable by more than a share of its magnitude.
+    #[inline(never)]
+    fn first_size(&self) -> f64 {
+        let (x, direction) = (self.here.x.entries(), self.direction.entries());
+        let magnitudes = Magnitudes::of(x);
+        let speed = if magnitudes.is_uniform() {
+            vector::largest(direction)
+        } else {
+            direction
+                .iter()
+                .zip(x)
+                .fold(0.0, |speed, (d, &x)| f64::max(speed, d.widen().abs() / magnitudes.relative(x)))
+        };
+        FIRST_MOVE * magnitudes.typical() / speed
+    }
+
+    /// A trial whose point overflowed: too long, unless a falling value has already led `x` to the edge of its range.
+    #[cold]
+    fn overflowed(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
+        let edge = Value::<F>::max_value().widen() * 1e-3;
+        if self.here.value < self.start_value && vector::largest(self.here.x.entries()) > edge {
+            return Err(super::trouble::runaway_point().into());
+        }
+        let start_slope = vector::dot(self.reduced(), self.direction.entries());
+        let trial = Trial { size, change: f64::INFINITY, start_slope, slope: f64::NAN, tie: false, bent: false };
+        Ok((start_slope < 0.0 && size.is_finite()).then_some(trial))
+    }
+}
+
+impl<F: Differentiable + ?Sized, B: Batch<F>> Path<F> for Line<'_, F, B> {
+    #[inline(always)]
+    fn iteration(&self) -> usize {
+        self.iteration
+    }
+
+    #[inline(always)]
+    fn value(&self) -> f64 {
+        self.here.value
+    }
+
+    #[inline(always)]
+    fn suggestion(&self) -> f64 {
+        if self.scaled {
+            1.0
+        } else if self.last_best > 0.0 {
+            self.last_best
+        } else {
+            self.first_size()
+        }
+    }
+
+    #[inline]
+    fn trial(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
+        if !(size > 0.0) {
+            return Ok(None);
+        }
+        if let Some(last) = self.last.take().filter(|last| self.kept.is_none_or(|(kept, ..)| last.gain() > kept.gain()))
+        {
+            swap(&mut self.there.gradient, &mut self.spare);
+            self.kept = Some((last, self.there.value, self.there.norm));
+        }
+        let step = self.place(size);
+        if !self.landed(&step) || (step.bent && step.predicted >= 0.0) {
+            return self.overflowed(size);
+        }
+        if !(step.predicted < 0.0) {
+            return Ok(None);
+        }
+        if self.source.objective.hints().cheap_value && self.source.is_whole() {
+            let value = self.source.value(&self.there.x, self.region.as_ref().map(Region::bounds))?;
+            let trial = self.compare(size, &step, Self::round(value + step.penalty))?;
+            if trial.change > 0.0 && !trial.tie {
+                return Ok(Some(trial));
+            }
+        }
+        self.measure(size, &step).map(Some)
+    }
+
+    fn exact(&mut self) -> Result<f64, Interrupt>
+    where
+        F: Quadratic,
+    {
+        if let Some(region) = &self.region {
+            region.restrict(self.here.x.entries(), self.direction.entries_mut());
+        }
+        self.source.spending(None, |_, context| context.spend(1))?;
+        let curvature = self.source.signed(self.source.objective.curvature(&self.direction));
+        Ok(-vector::dot(self.reduced(), self.direction.entries()) / curvature)
+    }
+}

@@ -1,0 +1,162 @@
+//! Dense BFGS.
+
+use super::{Direction, Kind, Position, Secant};
+use crate::archive::Archive;
+use crate::error::{Result, require, require_positive};
+use crate::kernel::{square, sweep, vector};
+use crate::magnitude::Magnitudes;
+use crate::parameters::{Parameters, Scalar};
+use alloc::{vec, vec::Vec};
+use num_traits::Zero;
+
+/// A larger matrix takes gigabytes, and L-BFGS is faster long before.
+const MOST_VARIABLES: usize = 16_384;
+
+/// Dense BFGS: d = -Hg, where each step s with gradient change y updates the inverse Hessian estimate by
+/// H ← (I - ρsyᵀ) H (I - ρysᵀ) + ρssᵀ, with ρ = 1 / s·y. It holds n² numbers.
+///
+/// The first H is diagonal: it follows the squared size of each variable, where those differ widely,
+/// and takes its scale from the first step.
+///
+/// Nocedal and Wright, *Numerical Optimization*, 2nd edition, section 6.1.
+///
+/// ```
+/// # use downhill::prelude::*;
+/// let rosenbrock = from_fn(|&[x, y]: &[f64; 2], g: &mut [f64; 2]| {
+///     *g = [2.0 * (x - 1.0) - 400.0 * x * (y - x * x), 200.0 * (y - x * x)];
+///     (x - 1.0).powi(2) + 100.0 * (y - x * x).powi(2)
+/// });
+/// let solution = GradientDescent::bfgs().minimize(&rosenbrock, [-1.2, 1.0])?;
+/// assert!((solution.x[0] - 1.0).abs() < 1e-10);
+/// # Ok::<(), downhill::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Bfgs {
+    first_matrix: Option<f64>,
+}
+
+impl Bfgs {
+    /// Starts from H = `scale`·I, as textbooks do, in place of the estimate that suits any units.
+    #[must_use]
+    pub fn first_matrix(self, scale: f64) -> Self {
+        Self { first_matrix: Some(scale) }
+    }
+}
+
+/// The estimate of the inverse Hessian.
+#[derive(Debug)]
+pub struct Inverse<P: Parameters> {
+    matrix: Vec<P::Scalar>,
+    step: P,
+    change: P,
+    product: P,
+    /// Whether the matrix has been filled since the last reset.
+    filled: bool,
+    /// Whether it has the scale of the problem.
+    scaled: bool,
+}
+
+impl<P: Parameters> Inverse<P> {
+    fn fill(&mut self, x: &[P::Scalar], first_matrix: Option<f64>) {
+        let magnitudes = Magnitudes::of(x);
+        self.matrix.fill(Zero::zero());
+        for (diagonal, &entry) in self.matrix.iter_mut().step_by(x.len() + 1).zip(x) {
+            let size = magnitudes.relative(entry);
+            *diagonal = Scalar::narrow(first_matrix.unwrap_or(size * size));
+        }
+        (self.filled, self.scaled) = (true, first_matrix.is_some());
+    }
+
+    /// Leaves the inverse of the Hessian's other rows and columns (a Schur complement),
+    /// and keeps the diagonal entry for when the variable is set free.
+    fn hold(&mut self, index: usize) {
+        let n = self.step.entries().len();
+        let row = &self.matrix[index * n..][..n];
+        let diagonal = row[index];
+        if row.iter().enumerate().all(|(j, entry)| j == index || entry.is_zero()) {
+            return;
+        }
+        self.step.entries_mut().copy_from_slice(row);
+        vector::scaled(self.product.entries_mut(), Scalar::narrow(-0.5 / diagonal.widen()), row);
+        square::add_outer(&mut self.matrix, self.step.entries(), self.product.entries());
+        for j in 0..n {
+            (self.matrix[index * n + j], self.matrix[j * n + index]) = (Zero::zero(), Zero::zero());
+        }
+        self.matrix[index * n + index] = diagonal;
+    }
+}
+
+impl<P: Parameters> Direction<P> for Bfgs {
+    type State = Inverse<P>;
+
+    fn start(&self, x: &P) -> Result<Inverse<P>> {
+        let n = x.entries().len();
+        require!(n <= MOST_VARIABLES, "dense BFGS takes at most {MOST_VARIABLES} variables, not {n}; use L-BFGS");
+        require_positive("the first matrix's scale", self.first_matrix.unwrap_or(1.0))?;
+        let matrix = vec![Zero::zero(); n * n];
+        Ok(Inverse { matrix, step: x.clone(), change: x.clone(), product: x.clone(), filled: false, scaled: false })
+    }
+
+    #[inline(always)]
+    fn direct(&self, inverse: &mut Inverse<P>, at: Position<'_, P>, direction: &mut P) {
+        if !inverse.filled {
+            inverse.fill(at.x.entries(), self.first_matrix);
+        }
+        for (index, _) in at.free.unwrap_or_default().iter().enumerate().filter(|(_, free)| !**free) {
+            inverse.hold(index);
+        }
+        square::product(direction.entries_mut(), &inverse.matrix, at.gradient.entries());
+        // Until the matrix has a scale, a gradient of unit length keeps the direction in range.
+        let factor = if inverse.scaled { -1.0 } else { -1.0 / at.gradient_norm };
+        vector::scale(direction.entries_mut(), Scalar::narrow(factor));
+    }
+
+    #[inline(always)]
+    fn learn(&self, inverse: &mut Inverse<P>, secant: Secant<'_, P>) {
+        let Inverse { matrix, step, change, product, scaled, .. } = inverse;
+        let (s, y, product) = (step.entries_mut(), change.entries_mut(), product.entries_mut());
+        let ends = [secant.to, secant.from, secant.after, secant.before].map(P::entries);
+        let [sy] = sweep([&mut *s, &mut *y], ends, |[s, y], [to, from, after, before]| {
+            (*s, *y) = (to - from, after - before);
+            [*s * *y]
+        });
+        if !(sy > 0.0 && sy.is_normal()) {
+            return;
+        }
+        for (y, _) in y.iter_mut().zip(secant.free.unwrap_or_default()).filter(|(_, free)| !**free) {
+            *y = Zero::zero();
+        }
+        // With y divided by s·y, the update is H += s·uᵀ + u·sᵀ, for u = (1/s·y + y·Hy)·s/2 - Hy.
+        let rho = 1.0 / sy;
+        vector::scale(y, Scalar::narrow(rho));
+        square::product(product, matrix, y);
+        let mut curvature = vector::dot(y, product);
+        if !core::mem::replace(scaled, true) {
+            let factor = Scalar::narrow(rho / curvature);
+            vector::scale(matrix, factor);
+            vector::scale(product, factor);
+            curvature = rho;
+        }
+        vector::blend(product, Scalar::narrow(-1.0), Scalar::narrow((rho + curvature) / 2.0), s);
+        square::add_outer(matrix, s, product);
+    }
+
+    fn reset(&self, inverse: &mut Inverse<P>) {
+        (inverse.filled, inverse.scaled) = (false, false);
+    }
+
+    #[inline(always)]
+    fn is_scaled(&self, inverse: &Inverse<P>) -> bool {
+        inverse.scaled
+    }
+
+    fn kind(&self) -> Kind {
+        Kind::Curvature
+    }
+
+    fn record(&self, inverse: &mut Inverse<P>, archive: &mut Archive) {
+        archive.floats("bfgs.matrix", &mut inverse.matrix);
+        archive.flag("bfgs.filled", &mut inverse.filled);
+        archive.flag("bfgs.scaled", &mut inverse.scaled);
+    }
+}

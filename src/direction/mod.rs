@@ -1,0 +1,149 @@
+//! Directions: how a gradient becomes the line that a step follows.
+
+mod adam;
+mod adaptive;
+mod bfgs;
+mod clip;
+mod conjugate;
+mod lbfgs;
+mod momentum;
+mod quasi_newton;
+mod steepest;
+
+pub use adam::Adam;
+pub use adaptive::{Adagrad, RmsProp};
+pub use bfgs::Bfgs;
+pub use clip::Clipped;
+pub use conjugate::ConjugateGradient;
+pub use lbfgs::Lbfgs;
+pub use momentum::{Momentum, Nesterov};
+pub use quasi_newton::QuasiNewton;
+pub use steepest::{Preconditioned, Sign, Steepest};
+
+use crate::archive::Archive;
+use crate::error::Result;
+use crate::parameters::Parameters;
+use crate::penalty::Region;
+
+/// Turns a gradient into a direction d. It has no learning rate and never moves `x`: the step rule picks α in x + αd.
+///
+/// The value holds the settings, and [`State`](Self::State) what one run remembers.
+///
+/// ```
+/// use downhill::{direction::Position, prelude::*};
+///
+/// /// Moves only the entry whose slope is steepest.
+/// struct Greedy;
+///
+/// impl Direction<Vec<f64>> for Greedy {
+///     type State = ();
+///     fn start(&self, _x: &Vec<f64>) -> downhill::Result<()> { Ok(()) }
+///     fn direct(&self, _: &mut (), at: Position<'_, Vec<f64>>, direction: &mut Vec<f64>) {
+///         let steepest = at.gradient.iter().fold(0.0, |most, g| g.abs().max(most));
+///         for (d, g) in direction.iter_mut().zip(at.gradient) {
+///             *d = if g.abs() == steepest { -g } else { 0.0 };
+///         }
+///     }
+/// }
+///
+/// let f = from_fn(|x: &Vec<f64>, g: &mut Vec<f64>| {
+///     (g[0], g[1]) = (2.0 * (x[0] - 1.0), 6.0 * x[1]);
+///     (x[0] - 1.0).powi(2) + 3.0 * x[1] * x[1]
+/// });
+/// assert!(GradientDescent::new().direction(Greedy).minimize(&f, vec![5.0, 5.0])?.converged());
+/// # Ok::<(), downhill::Error>(())
+/// ```
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a direction for points of type `{P}`")]
+pub trait Direction<P: Parameters> {
+    /// What a run remembers between iterations. Clone vectors from the point, so that small ones stay on the stack.
+    type State;
+
+    /// Checks the settings and allocates the state. No later call should allocate.
+    fn start(&self, x: &P) -> Result<Self::State>;
+
+    /// Writes every entry of `direction`.
+    fn direct(&self, state: &mut Self::State, at: Position<'_, P>, direction: &mut P);
+
+    /// Sees each step that was taken on the full objective.
+    #[inline(always)]
+    fn learn(&self, _state: &mut Self::State, _step: Secant<'_, P>) {}
+
+    /// Forgets the past, after a step failed. The next direction must point downhill.
+    fn reset(&self, _state: &mut Self::State) {}
+
+    /// Whether the last direction had the length of a Newton step, so that α = 1 is the size to try.
+    #[inline(always)]
+    fn is_scaled(&self, _state: &Self::State) -> bool {
+        false
+    }
+
+    /// What the direction asks of the other strategies.
+    #[inline(always)]
+    fn kind(&self) -> Kind {
+        Kind::Gradient
+    }
+
+    /// Saves or loads the state. Without it, a run whose direction has a state cannot be saved.
+    fn record(&self, _state: &mut Self::State, archive: &mut Archive) {
+        archive.refuse_state::<Self::State>();
+    }
+}
+
+/// What a direction asks of the other strategies; see [`Direction::kind`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// Uses gradients alone, and pairs with anything.
+    Gradient,
+    /// Adds a pull of its own, such as weight decay, which a line search would undo.
+    Biased,
+    /// Needs the full batch and a line search that nearly finds the minimum along each line.
+    Conjugate,
+    /// Learns curvature from gradient differences, so it needs the full batch.
+    Curvature,
+}
+
+/// Where a run stands when it asks for a direction.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Position<'a, P> {
+    /// The current point.
+    pub x: &'a P,
+    /// The gradient of what is minimized. Under bounds or L1 it is the smallest subgradient.
+    pub gradient: &'a P,
+    /// ‖`gradient`‖₂.
+    pub gradient_norm: f64,
+    /// Under bounds or L1, which entries may move. The run holds the others where they are.
+    pub free: Option<&'a [bool]>,
+    /// Whether `free` differs from what it was at the previous point.
+    pub free_changed: bool,
+}
+
+impl<'a, P: Parameters> Position<'a, P> {
+    #[inline(always)]
+    pub(crate) fn new(x: &'a P, gradient: &'a P, gradient_norm: f64, region: Option<&'a Region<P>>) -> Self {
+        let plain = Self { x, gradient, gradient_norm, free: None, free_changed: false };
+        region.map_or(Self { ..plain }, |region| Self {
+            gradient: &region.reduced,
+            free: Some(&region.free),
+            free_changed: region.free_changed,
+            ..plain
+        })
+    }
+}
+
+/// One step, with the gradient at both of its ends. These gradients leave out any L1 term.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Secant<'a, P> {
+    /// The point before the step.
+    pub from: &'a P,
+    /// The point after it.
+    pub to: &'a P,
+    /// The gradient before the step.
+    pub before: &'a P,
+    /// The gradient after it.
+    pub after: &'a P,
+    /// Under bounds or L1, which entries were free to move.
+    pub free: Option<&'a [bool]>,
+}

@@ -1,0 +1,1 @@
+//! One objective over several machines.

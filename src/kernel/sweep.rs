@@ -1,0 +1,119 @@
+//! One pass over several vectors, entry by entry.
+
+use super::join;
+use crate::parameters::Scalar;
+use core::array::from_fn;
+
+/// Independent partial sums: two AVX-512 registers of `f64`. Shorter vectors stay inline, without dispatch.
+const LANES: usize = 16;
+
+/// The longest piece for one thread. A pass over it takes about as long as waking a thread does.
+const PIECE: usize = 1 << 17;
+
+/// Calls `entry(outputs[..][i], inputs[..][i])` for every `i`, and adds up what it returns.
+/// All slices have one length. `entry` should be free of calls, so that it vectorizes.
+#[inline(always)]
+pub(crate) fn sweep<T: Scalar, const W: usize, const R: usize, const S: usize>(
+    mut outputs: [&mut [T]; W],
+    inputs: [&[T]; R],
+    entry: impl Fn(&mut [T; W], [T; R]) -> [T; S] + Copy + Send,
+) -> [f64; S] {
+    let length = if R > 0 { inputs[0].len() } else { outputs[0].len() };
+    if length < LANES {
+        one_by_one(&mut outputs, inputs, 0..length, entry)
+    } else {
+        long(outputs, inputs, length, entry)
+    }
+}
+
+#[inline(always)]
+fn one_by_one<T: Scalar, const W: usize, const R: usize, const S: usize>(
+    outputs: &mut [&mut [T]; W],
+    inputs: [&[T]; R],
+    range: core::ops::Range<usize>,
+    entry: impl Fn(&mut [T; W], [T; R]) -> [T; S],
+) -> [f64; S] {
+    // Adding to -0 changes nothing, so the compiler drops the first addition.
+    let mut sums = [-0.0; S];
+    for i in range {
+        let mut written = from_fn(|w| outputs[w][i]);
+        let terms = entry(&mut written, from_fn(|r| inputs[r][i]));
+        for w in 0..W {
+            outputs[w][i] = written[w];
+        }
+        for s in 0..S {
+            sums[s] += terms[s].widen();
+        }
+    }
+    sums
+}
+
+#[inline(never)]
+fn long<T: Scalar, const W: usize, const R: usize, const S: usize>(
+    mut outputs: [&mut [T]; W],
+    inputs: [&[T]; R],
+    length: usize,
+    entry: impl Fn(&mut [T; W], [T; R]) -> [T; S] + Copy + Send,
+) -> [f64; S] {
+    if length <= PIECE {
+        return super::vectorized!(_ => in_lanes(&mut outputs, inputs, length, entry));
+    }
+    let half = (length / 2).next_multiple_of(LANES);
+    let heads = outputs.each_mut().map(|output| output.split_off_mut(..half).unwrap_or_default());
+    let (left, right) = join(
+        move || long(heads, inputs.map(|input| &input[..half]), half, entry),
+        move || long(outputs, inputs.map(|input| &input[half..]), length - half, entry),
+    );
+    from_fn(|s| left[s] + right[s])
+}
+
+#[inline(always)]
+fn in_lanes<T: Scalar, const W: usize, const R: usize, const S: usize>(
+    outputs: &mut [&mut [T]; W],
+    inputs: [&[T]; R],
+    length: usize,
+    entry: impl Fn(&mut [T; W], [T; R]) -> [T; S],
+) -> [f64; S] {
+    let groups = length / LANES;
+    let mut lanes = [[T::zero(); LANES]; S];
+    let mut sources: [&[[T; LANES]]; R] = [&[]; R];
+    for r in 0..R {
+        sources[r] = &inputs[r].as_chunks().0[..groups];
+    }
+    for group in 0..groups {
+        // Working on copies tells the compiler that outputs and inputs do not overlap.
+        let mut read = [[T::zero(); LANES]; R];
+        let mut written = [[T::zero(); LANES]; W];
+        for r in 0..R {
+            read[r] = sources[r][group];
+        }
+        for w in 0..W {
+            written[w] = outputs[w].as_chunks().0[group];
+        }
+        for lane in 0..LANES {
+            let mut entries = from_fn(|w| written[w][lane]);
+            let terms = entry(&mut entries, from_fn(|r| read[r][lane]));
+            for w in 0..W {
+                written[w][lane] = entries[w];
+            }
+            for s in 0..S {
+                lanes[s][lane] += terms[s];
+            }
+        }
+        for w in 0..W {
+            outputs[w].as_chunks_mut().0[group] = written[w];
+        }
+    }
+    let mut sums = one_by_one(outputs, inputs, groups * LANES..length, entry);
+    for s in 0..S {
+        sums[s] += total(lanes[s]);
+    }
+    sums
+}
+
+#[inline(always)]
+fn total<T: Scalar>(lanes: [T; LANES]) -> f64 {
+    let eight: [T; 8] = from_fn(|i| lanes[i] + lanes[i + 8]);
+    let four: [T; 4] = from_fn(|i| eight[i] + eight[i + 4]);
+    ((four[0] + four[2]) + (four[1] + four[3])).widen()
+}

@@ -1,0 +1,121 @@
+//! The passes over vectors that the loop and several directions share.
+
+use super::sweep;
+use crate::parameters::Scalar;
+use num_traits::Float;
+
+/// `a·b`. Products of `f32` that leave its range are formed again in `f64`.
+#[inline(always)]
+pub(crate) fn dot<T: Scalar>(a: &[T], b: &[T]) -> f64 {
+    let [sum] = sweep([], [a, b], |_, [a, b]| [a * b]);
+    if size_of::<T>() == 8 || is_accurate::<T>(sum) { sum } else { wide_dot(a, b) }
+}
+
+#[cold]
+fn wide_dot<T: Scalar>(a: &[T], b: &[T]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a.widen() * b.widen()).sum()
+}
+
+/// Whether a sum of products in `T` lost nothing to overflow or underflow.
+#[inline(always)]
+fn is_accurate<T: Scalar>(sum: f64) -> bool {
+    (T::min_positive_value().widen() / T::PRECISION..=f64::MAX).contains(&sum.abs())
+}
+
+/// `‖v‖₂`, at any scale. It is not finite if an entry is not.
+#[inline(always)]
+pub(crate) fn norm<T: Scalar>(v: &[T]) -> f64 {
+    let [squares] = sweep([], [v], |_, [v]| [v * v]);
+    norm_from(squares, v)
+}
+
+/// [`norm`], where another pass has already added up the squares.
+#[inline(always)]
+pub(crate) fn norm_from<T: Scalar>(squares: f64, v: &[T]) -> f64 {
+    if is_accurate::<T>(squares) { Float::sqrt(squares) } else { rescaled_norm(v.iter().map(|v| v.widen())) }
+}
+
+/// `‖a - b‖₂`, at any scale.
+pub(crate) fn distance<T: Scalar>(a: &[T], b: &[T]) -> f64 {
+    let [squares] = sweep([], [a, b], |_, [a, b]| [(a - b) * (a - b)]);
+    let differences = a.iter().zip(b).map(|(a, b)| a.widen() - b.widen());
+    if is_accurate::<T>(squares) { Float::sqrt(squares) } else { rescaled_norm(differences) }
+}
+
+#[cold]
+fn rescaled_norm(entries: impl Iterator<Item = f64> + Clone) -> f64 {
+    let scale = entries.clone().fold(f64::MIN_POSITIVE, |scale, entry| scale.max(entry.abs()));
+    scale * Float::sqrt(entries.map(|entry| (entry / scale) * (entry / scale)).sum::<f64>())
+}
+
+/// `‖v‖∞`, ignoring NaN.
+pub(crate) fn largest<T: Scalar>(v: &[T]) -> f64 {
+    v.iter().fold(T::zero(), |largest, v| largest.max(v.abs())).widen()
+}
+
+#[inline(always)]
+pub(crate) fn fill<T: Scalar>(out: &mut [T], value: T) {
+    sweep([out], [], move |[out], []| {
+        *out = value;
+        []
+    });
+}
+
+/// `out = factor·v`.
+#[inline(always)]
+pub(crate) fn scaled<T: Scalar>(out: &mut [T], factor: T, v: &[T]) {
+    sweep([out], [v], move |[out], [v]| {
+        *out = factor * v;
+        []
+    });
+}
+
+/// `out = -v`.
+#[inline(always)]
+pub(crate) fn negated<T: Scalar>(out: &mut [T], v: &[T]) {
+    sweep([out], [v], |[out], [v]| {
+        *out = -v;
+        []
+    });
+}
+
+/// `v *= factor`.
+#[inline(always)]
+pub(crate) fn scale<T: Scalar>(v: &mut [T], factor: T) {
+    sweep([v], [], move |[v], []| {
+        *v *= factor;
+        []
+    });
+}
+
+/// `out = keep·out + factor·v`.
+#[inline(always)]
+pub(crate) fn blend<T: Scalar>(out: &mut [T], keep: T, factor: T, v: &[T]) {
+    sweep([out], [v], move |[out], [v]| {
+        *out = keep * *out + factor * v;
+        []
+    });
+}
+
+/// `to = from + size·direction`. Returns `gradient·(to - from)`, which is not finite if `to` is not.
+#[inline(always)]
+pub(crate) fn advance<T: Scalar>(to: &mut [T], from: &[T], size: T, direction: &[T], gradient: &[T]) -> f64 {
+    sweep([to], [from, direction, gradient], move |[to], [from, direction, gradient]| {
+        *to = from + size * direction;
+        [gradient * (*to - from)]
+    })[0]
+}
+
+/// `gradient·(to - from)` and `‖gradient‖₂`.
+#[inline(always)]
+pub(crate) fn arrival<T: Scalar>(to: &[T], from: &[T], gradient: &[T]) -> (f64, f64) {
+    let [change, squares] = sweep([], [to, from, gradient], |_, [to, from, g]| [g * (to - from), g * g]);
+    (change, norm_from(squares, gradient))
+}
+
+/// Zero for a subnormal number. A decaying average would otherwise stay subnormal for ever,
+/// and some processors take a hundred times longer over those.
+#[inline(always)]
+pub(crate) fn flush<T: Scalar>(value: T) -> T {
+    if value.abs() < T::min_positive_value() { T::zero() } else { value }
+}

@@ -1,0 +1,3 @@
+//! Several starts.
+
+pub(crate) mod prelude {}

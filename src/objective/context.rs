@@ -1,0 +1,41 @@
+//! What a run and its objective tell each other.
+
+use crate::error::{Interrupt, Termination};
+
+/// What an objective may need to know about the run that evaluates it.
+#[derive(Debug)]
+pub struct Context<'a, T> {
+    pub(crate) bounds: Option<(&'a [T], &'a [T])>,
+    pub(crate) remaining: usize,
+}
+
+/// No bounds and no budget: for evaluating outside a run.
+impl<T> Default for Context<'_, T> {
+    fn default() -> Self {
+        Self { bounds: None, remaining: usize::MAX }
+    }
+}
+
+impl<'a, T> Context<'a, T> {
+    /// The lower and upper bound of every entry, if the run has any. The loss must not be called outside them.
+    pub fn bounds(&self) -> Option<(&'a [T], &'a [T])> {
+        self.bounds
+    }
+
+    /// Counts `calls` of the loss that are about to be made, or ends the run if its budget does not allow them.
+    #[inline(always)]
+    pub fn spend(&mut self, calls: usize) -> Result<(), Interrupt> {
+        self.remaining = self.remaining.checked_sub(calls).ok_or(Interrupt::Stop(Termination::MaxEvaluations))?;
+        Ok(())
+    }
+}
+
+/// Facts about an objective; see [`Objective::hints`](super::Objective::hints). All are false by default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Hints {
+    /// The value alone costs far less than the gradient, so a line search should look at it first.
+    pub cheap_value: bool,
+    /// The gradient cannot be a mistake (it is derived from the value, or tested), so a run need not audit it.
+    pub trusted_gradient: bool,
+}

@@ -1,0 +1,177 @@
+//! Bounds and the L1 penalty, for every direction alike.
+//!
+//! Clipping or shrinking after an arbitrary direction converges to the wrong point. Instead the direction gets the
+//! smallest subgradient, which is zero only at the optimum, and the step stays in the box where the penalty is linear.
+
+use crate::error::{Result, require, require_non_negative};
+use crate::kernel::{sweep, vector};
+use crate::parameters::{Parameters, Scalar, widened};
+use alloc::{vec, vec::Vec};
+
+/// A setting with one number for each entry, or one for all.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum PerEntry {
+    All(f64),
+    Each(Vec<f64>),
+}
+
+impl PerEntry {
+    pub(crate) fn new<P: Parameters>(values: &P) -> Self {
+        if P::IS_BARE { Self::All(values.entries()[0].widen()) } else { Self::Each(widened(values)) }
+    }
+
+    fn spread<T: Scalar>(setting: Option<&Self>, absent: f64, name: &str, length: usize) -> Result<Vec<T>> {
+        match setting.unwrap_or(&Self::All(absent)) {
+            Self::All(value) => Ok(vec![T::narrow(*value); length]),
+            Self::Each(values) => {
+                require!(values.len() == length, "there are {} {name} for a point of {length} entries", values.len());
+                Ok(values.iter().map(|&value| T::narrow(value)).collect())
+            }
+        }
+    }
+}
+
+/// The caller's settings.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Penalty {
+    pub(crate) bounds: Option<[PerEntry; 2]>,
+    pub(crate) l1: Option<PerEntry>,
+}
+
+impl Penalty {
+    /// Checks the settings against `x`, and moves `x` inside the bounds. `None` if there is no penalty.
+    #[inline]
+    pub(crate) fn start<P: Parameters>(&self, x: &mut P) -> Result<Option<Region<P>>> {
+        if self.bounds.is_none() && self.l1.is_none() { Ok(None) } else { Region::new(self, x).map(Some) }
+    }
+}
+
+/// The penalty as one run sees it, around its current point.
+#[derive(Debug)]
+pub(crate) struct Region<P: Parameters> {
+    lower: Vec<P::Scalar>,
+    upper: Vec<P::Scalar>,
+    weights: Vec<P::Scalar>,
+    /// The box in which the penalty is linear. It pins an entry that is optimal where it is.
+    low: Vec<P::Scalar>,
+    high: Vec<P::Scalar>,
+    /// The smallest subgradient.
+    pub(crate) reduced: P,
+    pub(crate) free: Vec<bool>,
+    pub(crate) free_changed: bool,
+}
+
+/// What a move along a line did.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Move {
+    /// The change in value that the gradient at the start predicts. It is not finite if the new point is not.
+    pub(crate) predicted: f64,
+    /// The L1 term at the new point, and how much it changed.
+    pub(crate) penalty: f64,
+    pub(crate) penalty_change: f64,
+    pub(crate) bent: bool,
+}
+
+/// Keeps NaN, unlike `min` and `max`, and cannot panic, unlike `clamp`.
+#[inline(always)]
+fn clip<T: Scalar>(value: T, low: T, high: T) -> T {
+    let value = if value < low { low } else { value };
+    if value > high { high } else { value }
+}
+
+impl<P: Parameters<Scalar = T>, T: Scalar> Region<P> {
+    fn new(penalty: &Penalty, x: &mut P) -> Result<Self> {
+        let (n, bounds) = (x.entries().len(), penalty.bounds.as_ref());
+        let lower: Vec<T> = PerEntry::spread(bounds.map(|b| &b[0]), f64::NEG_INFINITY, "lower bounds", n)?;
+        let upper: Vec<T> = PerEntry::spread(bounds.map(|b| &b[1]), f64::INFINITY, "upper bounds", n)?;
+        let weights: Vec<T> = PerEntry::spread(penalty.l1.as_ref(), 0.0, "L1 weights", n)?;
+        for (i, x) in x.entries_mut().iter_mut().enumerate() {
+            let (low, high) = (lower[i], upper[i]);
+            require!(
+                low <= high && low < T::infinity() && high > T::neg_infinity(),
+                "the bounds of entry {i}, from {low} to {high}, hold no number"
+            );
+            require_non_negative("an L1 weight", weights[i].widen())?;
+            *x = clip(*x, low, high);
+        }
+        let (low, high) = (lower.clone(), upper.clone());
+        Ok(Self { lower, upper, weights, low, high, reduced: x.clone(), free: vec![true; n], free_changed: false })
+    }
+
+    pub(crate) fn bounds(&self) -> (&[T], &[T]) {
+        (&self.lower, &self.upper)
+    }
+
+    pub(crate) fn contains(&self, x: &[T]) -> bool {
+        x.iter().zip(&self.lower).zip(&self.upper).all(|((x, lower), upper)| lower <= x && x <= upper)
+    }
+
+    /// Moves `x` inside the bounds.
+    pub(crate) fn confine(&self, x: &mut [T]) {
+        sweep([x], [&self.lower, &self.upper], |[x], [lower, upper]| {
+            *x = clip(*x, lower, upper);
+            []
+        });
+    }
+
+    /// The L1 term.
+    pub(crate) fn value(&self, x: &[T]) -> f64 {
+        sweep([], [x, &self.weights], |_, [x, weight]| [weight * x.abs()])[0]
+    }
+
+    /// Zeroes infinite slopes that only press an entry against its bound, as that of √x does at 0.
+    pub(crate) fn excuse(&self, x: &[T], gradient: &mut [T]) {
+        for (i, g) in gradient.iter_mut().enumerate() {
+            if g.is_infinite() && x[i] == if *g > T::zero() { self.lower[i] } else { self.upper[i] } {
+                *g = T::zero();
+            }
+        }
+    }
+
+    /// Centres the region on `x`, and returns the norm of the smallest subgradient.
+    pub(crate) fn reduce(&mut self, x: &[T], gradient: &[T]) -> f64 {
+        let outputs = [self.reduced.entries_mut(), &mut self.low, &mut self.high];
+        let inputs = [x, gradient, &self.lower, &self.upper, &self.weights];
+        let [squares] = sweep(outputs, inputs, |[reduced, low, high], [x, g, lower, upper, weight]| {
+            let zero = T::zero();
+            let rightwards = if x >= zero { g + weight } else { g - weight };
+            let leftwards = if x > zero { g + weight } else { g - weight };
+            let down = if (leftwards > zero) & (x > lower) { leftwards } else { zero };
+            *reduced = if (rightwards < zero) & (x < upper) { rightwards } else { down };
+            let (kinked, positive) = (weight > zero, (x > zero) | ((x == zero) & (*reduced < zero)));
+            let pinned = (*reduced == zero) & ((x <= lower) | (x >= upper) | (kinked & (x == zero)));
+            let floor = if kinked & positive & (lower < zero) { zero } else { lower };
+            let ceiling = if kinked & !positive & (upper > zero) { zero } else { upper };
+            (*low, *high) = (if pinned { x } else { floor }, if pinned { x } else { ceiling });
+            [*reduced * *reduced]
+        });
+        let mut changed = false;
+        for ((free, low), high) in self.free.iter_mut().zip(&self.low).zip(&self.high) {
+            changed |= core::mem::replace(free, low < high) != (low < high);
+        }
+        self.free_changed = changed;
+        vector::norm_from(squares, self.reduced.entries())
+    }
+
+    /// Zeroes the entries of `direction` that the box stops at once.
+    pub(crate) fn restrict(&self, x: &[T], direction: &mut [T]) {
+        sweep([direction], [x, &self.low, &self.high], |[d], [x, low, high]| {
+            let blocked = ((x <= low) & (*d < T::zero())) | ((x >= high) & (*d > T::zero()));
+            *d = if blocked { T::zero() } else { *d };
+            []
+        });
+    }
+
+    /// `to = clip(from + size·direction)`.
+    pub(crate) fn advance(&self, to: &mut [T], from: &[T], size: T, direction: &[T]) -> Move {
+        let inputs = [from, direction, self.reduced.entries(), &self.low, &self.high, &self.weights];
+        let [predicted, penalty, penalty_change, stopped] =
+            sweep([to], inputs, move |[to], [from, d, g, low, high, weight]| {
+                let free = from + size * d;
+                *to = clip(free, low, high);
+                let stopped = if (*to != free) & (*to != from) { T::one() } else { T::zero() };
+                [g * (*to - from), weight * to.abs(), weight * (to.abs() - from.abs()), stopped]
+            });
+        Move { predicted, penalty, penalty_change, bent: stopped > 0.0 }
+    }
+}

@@ -1,0 +1,3 @@
+//! Linear models.
+
+pub(crate) mod prelude {}

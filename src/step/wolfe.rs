@@ -1,0 +1,165 @@
+//! The strong Wolfe line search.
+
+use super::{Path, Step, Trial};
+use crate::archive::Archive;
+use crate::error::{Interrupt, Result, require};
+use num_traits::Float;
+
+/// Enough to cross the whole range of `f64` and then close in.
+pub(super) const MOST_TRIALS: usize = 80;
+/// Trials inside a bracket whose values say nothing more, or whose best end is good enough already.
+const MOST_POLISHING: usize = 8;
+
+/// Finds a size that meets the strong Wolfe conditions, φ(α) ≤ φ(0) + c₁αφ′(0) and |φ′(α)| ≤ c₂|φ′(0)|,
+/// by cubic interpolation. Where values tie within rounding it goes by slopes alone.
+///
+/// By default c₁ = 1e-4 and c₂ = 0.9, which suit quasi-Newton directions.
+///
+/// Moré and Thuente, *Line search algorithms with guaranteed sufficient decrease*, 1994.
+///
+/// ```
+/// # use downhill::prelude::*;
+/// // NaN below zero: such a trial counts as too long.
+/// let f = from_fn(|x: &f64, g: &mut f64| { *g = 50.0 - 1.0 / x; 50.0 * x - x.ln() });
+/// let solution = GradientDescent::new().step(Wolfe::new(1e-4, 0.1)).minimize(&f, 0.5)?;
+/// assert!((solution.x - 0.02).abs() < 1e-12);
+/// # Ok::<(), downhill::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Wolfe {
+    decrease: f64,
+    curvature: f64,
+}
+
+impl Wolfe {
+    /// c₁ and c₂, with 0 < c₁ < ½ and c₁ < c₂ < 1.
+    pub const fn new(decrease: f64, curvature: f64) -> Self {
+        Self { decrease, curvature }
+    }
+
+    #[inline(always)]
+    pub(crate) fn search<F: ?Sized>(&self, path: &mut impl Path<F>, first: f64) -> Result<Option<f64>, Interrupt> {
+        match path.trial(first)? {
+            Some(trial) if trial.decreases(self.decrease) && self.is_flat(&trial) => Ok(Some(first)),
+            Some(trial) => self.bracket(path, trial),
+            None => Ok(None),
+        }
+    }
+
+    #[inline(always)]
+    fn is_flat(&self, trial: &Trial) -> bool {
+        trial.bent || trial.slope.abs() <= -self.curvature * trial.start_slope
+    }
+
+    /// Keeps a minimum between `low`, where φ falls, and `high`.
+    fn bracket<F: ?Sized>(&self, path: &mut impl Path<F>, mut trial: Trial) -> Result<Option<f64>, Interrupt> {
+        let (mut low, mut high, mut lowest) = (trial.origin(), None, trial.origin());
+        let (mut leap, mut polishing) = (4.0, 0);
+        for _ in 0..MOST_TRIALS {
+            let acceptable = trial.decreases(self.decrease) && (trial.tie || low.tie || trial.change <= low.change);
+            if acceptable && self.is_flat(&trial) {
+                return Ok(Some(trial.size));
+            }
+            if acceptable && !trial.tie && trial.change < lowest.change {
+                lowest = trial;
+            }
+            let behind = low;
+            if acceptable && trial.slope < 0.0 {
+                low = trial;
+            } else {
+                high = Some(trial);
+            }
+            let size = match high {
+                None => beyond(&behind, &low, &mut leap),
+                Some(high) => {
+                    polishing += usize::from(trial.tie || (lowest.size > 0.0 && high.size < 2.0 * low.size));
+                    between(&low, &high, &mut leap)
+                }
+            };
+            let is_new = size > low.size && high.is_none_or(|high| size < high.size);
+            let next = if is_new && polishing <= MOST_POLISHING { path.trial(size)? } else { None };
+            let Some(next) = next else { break };
+            trial = next;
+        }
+        Ok((lowest.size > 0.0).then_some(lowest.size))
+    }
+}
+
+impl Default for Wolfe {
+    fn default() -> Self {
+        Self::new(1e-4, 0.9)
+    }
+}
+
+impl<F: ?Sized> Step<F> for Wolfe {
+    type State = ();
+
+    #[inline(always)]
+    fn size(&self, _: &mut (), path: &mut impl Path<F>) -> Result<Option<f64>, Interrupt> {
+        let first = path.suggestion();
+        self.search(path, first)
+    }
+
+    fn validate(&self) -> Result<()> {
+        let Self { decrease: c1, curvature: c2 } = *self;
+        require!(
+            0.0 < c1 && c1 < 0.5 && c1 < c2 && c2 < 1.0,
+            "Wolfe needs 0 < c1 < 0.5 and c1 < c2 < 1, not {c1} and {c2}"
+        );
+        Ok(())
+    }
+
+    fn record(&self, _: &mut (), archive: &mut Archive) {
+        archive.tag("wolfe");
+    }
+}
+
+/// The factor for a move in the dark. It is squared on each use, so that a scale that is off by 1e100 costs few trials.
+fn take_leap(leap: &mut f64) -> f64 {
+    core::mem::replace(leap, (*leap * *leap).min(1e8))
+}
+
+/// The next size when both trials still fall: where their slopes extrapolate to zero, within a leap.
+pub(super) fn beyond(behind: &Trial, ahead: &Trial, leap: &mut f64) -> f64 {
+    let flat = if ahead.slope > behind.slope { secant(behind, ahead) } else { f64::INFINITY };
+    flat.max(1.5 * ahead.size).min(take_leap(leap) * ahead.size)
+}
+
+/// The next size inside a bracket, kept clear of its ends.
+pub(super) fn between(low: &Trial, high: &Trial, leap: &mut f64) -> f64 {
+    if low.size > 0.0 && high.size > 100.0 * low.size {
+        return Float::sqrt(low.size) * Float::sqrt(high.size);
+    }
+    let width = high.size - low.size;
+    let share = if high.change.is_finite() { (interpolate(low, high) - low.size) / width } else { 0.0 };
+    // A value far above the start's says little about where the minimum is.
+    let least = if low.size == 0.0 && share < 0.1 { 0.4 / take_leap(leap) } else { 0.1 };
+    low.size + width * if share.is_nan() { 0.5 } else { share.clamp(least, 0.9) }
+}
+
+fn secant(a: &Trial, b: &Trial) -> f64 {
+    a.size + (b.size - a.size) * (a.slope / (a.slope - b.slope))
+}
+
+/// The minimum of the cubic through both trials, or of a parabola where values or slopes are missing.
+fn interpolate(low: &Trial, high: &Trial) -> f64 {
+    if high.tie {
+        return secant(low, high);
+    }
+    let width = high.size - low.size;
+    // In units of the slope at `low`, nothing overflows at any scale of the objective.
+    let (chord, end) = ((high.change - low.change) / width / -low.slope, high.slope / -low.slope);
+    let parabola = 0.5 / (chord + 1.0);
+    let theta = end - 1.0 - 3.0 * chord;
+    let root = Float::sqrt(theta * theta + end);
+    let cubic = 1.0 - (end + root - theta) / (end + 1.0 + 2.0 * root);
+    let share = if cubic.is_nan() {
+        parabola
+    } else if chord > 0.0 && parabola < cubic {
+        // After a rise the cubic overshoots if φ grows faster than it can.
+        (parabola + cubic) / 2.0
+    } else {
+        cubic
+    };
+    low.size + width * share
+}

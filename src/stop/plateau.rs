@@ -1,0 +1,125 @@
+//! Rules that wait for the value to stop improving.
+
+use super::{Needs, Snapshot, Stop};
+use crate::archive::Archive;
+use crate::error::{Result, Termination, require, require_non_negative};
+
+/// The lowest that a figure has been, and the epoch in which it last fell by enough.
+#[derive(Clone, Copy, Debug)]
+pub struct Record {
+    lowest: f64,
+    epoch: usize,
+}
+
+impl Record {
+    const NONE: Self = Self { lowest: f64::INFINITY, epoch: 0 };
+
+    /// Returns the epochs since the figure last fell by more than `margin`.
+    fn age(&mut self, figure: f64, margin: f64, epoch: usize) -> usize {
+        if figure < self.lowest - margin {
+            *self = Self { lowest: figure, epoch };
+        }
+        epoch.saturating_sub(self.epoch)
+    }
+
+    fn record(&mut self, name: &str, archive: &mut Archive) {
+        let mut figures = [self.lowest, self.epoch as f64];
+        archive.rule_floats(name, &mut figures);
+        *self = Self { lowest: figures[0], epoch: figures[1] as usize };
+    }
+}
+
+/// Ends, not converged, when the best value has not improved by more than `min_change` for `patience` epochs.
+/// Under full batch each step is an epoch.
+///
+/// ```
+/// # use downhill::prelude::*;
+/// # let f = from_fn(|x: &f64, g: &mut f64| { *g = *x; x * x / 2.0 });
+/// // On x²/2 this step flips the sign of x for ever.
+/// let solution = GradientDescent::new().step(Fixed(2.0)).stop(Plateau::new(5)).minimize(&f, 1.0)?;
+/// assert_eq!((solution.iterations, solution.converged()), (5, false));
+/// # Ok::<(), downhill::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Plateau {
+    patience: usize,
+    min_change: f64,
+}
+
+impl Plateau {
+    /// Any improvement counts.
+    pub fn new(patience: usize) -> Self {
+        Self { patience, min_change: 0.0 }
+    }
+
+    /// Only an improvement above this, in your units, counts.
+    #[must_use]
+    pub fn min_change(self, min_change: f64) -> Self {
+        Self { min_change, ..self }
+    }
+}
+
+impl Stop for Plateau {
+    type State = Record;
+
+    fn start(&self) -> Result<Record> {
+        require!(self.patience > 0, "a plateau's patience must be at least 1");
+        require_non_negative("a plateau's least change", self.min_change)?;
+        Ok(Record::NONE)
+    }
+
+    fn check(&self, best: &mut Record, snapshot: &Snapshot) -> Option<Termination> {
+        let is_flat =
+            snapshot.full_data && best.age(snapshot.loss(), self.min_change, snapshot.epochs) >= self.patience;
+        is_flat.then_some(Termination::Plateau)
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { full_data: true, ..Needs::default() }
+    }
+
+    fn record(&self, best: &mut Record, archive: &mut Archive) {
+        best.record(&alloc::format!("plateau.{}.{:x}", self.patience, self.min_change.to_bits()), archive);
+    }
+}
+
+/// The default rule, which has no units: run until `x` is stationary as exactly as the arithmetic allows.
+///
+/// Noise keeps most mini-batch runs from getting there. Those end on a [`Termination::Plateau`], after ten epochs in
+/// which the gradient norm fell by less than 1% and the value by less than 0.01% of its fall since the first epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct UntilStationary;
+
+impl Stop for UntilStationary {
+    /// The records of the value, of the gradient norm, and of the value in the first epoch.
+    type State = [Record; 3];
+
+    fn start(&self) -> Result<Self::State> {
+        Ok([Record::NONE; 3])
+    }
+
+    #[inline(always)]
+    fn check(&self, [value, norm, first]: &mut Self::State, snapshot: &Snapshot) -> Option<Termination> {
+        if !(snapshot.sampled && snapshot.full_data) {
+            return None;
+        }
+        let (loss, epoch) = (snapshot.loss(), snapshot.epochs);
+        if epoch <= 1 {
+            first.lowest = loss;
+        }
+        let value_age = value.age(loss, 1e-4 * (first.lowest - loss).abs(), epoch);
+        let norm_age = norm.age(snapshot.gradient_norm, 0.01 * snapshot.gradient_norm, epoch);
+        (value_age.min(norm_age) >= 10).then_some(Termination::Plateau)
+    }
+
+    #[inline(always)]
+    fn needs(&self) -> Needs {
+        Needs { full_data: true, ..Needs::default() }
+    }
+
+    fn record(&self, records: &mut Self::State, archive: &mut Archive) {
+        for (record, name) in records.iter_mut().zip(["default.value", "default.norm", "default.first"]) {
+            record.record(name, archive);
+        }
+    }
+}
