@@ -1,1 +1,247 @@
-//! One objective over several machines.
+//! One objective over several machines, through MPI: see [`Sharded`].
+
+mod notice;
+mod peers;
+mod round;
+
+pub use mpi;
+pub(crate) use peers::Peers;
+
+use crate::error::{Error, Interrupt, Result, fault, require};
+use crate::objective::{Context, Differentiable, FiniteSum, Hints, Objective, Value};
+use crate::parameters::{Parameters, Scalar, require_length};
+use alloc::vec::Vec;
+use core::{cell::RefCell, fmt, ops::Range};
+use mpi::topology::{Communicator, SimpleCommunicator};
+use round::{Leaving, Rounds, Share, fingerprint};
+
+/// A [`FiniteSum`] whose samples are spread over the ranks of an MPI job, in the order of the ranks.
+///
+/// Every rank runs the same optimizer from the same start, on the same kind of processor. Each evaluates its own
+/// samples, and one all-reduce gives all of them the same value and gradient. Mini-batches are drawn from all samples,
+/// so a run takes the steps of a single process, up to the rounding of the sums.
+///
+/// With n variables, each rank puts 8·(n + 5) bytes into that all-reduce, however many samples it holds.
+///
+/// An error, a time limit or an observer on one rank ends the run on all, with the same result. Creating, evaluating
+/// and dropping a `Sharded` are collective: each waits for the other ranks. Drop it before MPI's `Universe`.
+///
+/// ```
+/// use downhill::distributed::{Sharded, mpi, mpi::traits::Communicator};
+/// use downhill::prelude::*;
+///
+/// /// Fits the mean over all ranks' `shard`s.
+/// fn fit<F: FiniteSum<Point = f64>>(shard: impl Fn(i32) -> downhill::Result<F>) -> downhill::Result<f64> {
+///     let universe = mpi::initialize().expect("MPI starts once");
+///     let world = universe.world();
+///     let objective = Sharded::new(&world, shard(world.rank()))?;
+///     Ok(minimize(&objective, 0.0)?.x)
+/// }
+/// ```
+///
+/// `examples/sharded.rs` is a whole program.
+pub struct Sharded<F> {
+    shard: Option<F>,
+    /// Where this rank's samples stand among all.
+    own: Range<usize>,
+    samples: usize,
+    hints: Hints,
+    rounds: RefCell<Rounds<SimpleCommunicator>>,
+    /// The part of a batch that this rank holds.
+    picked: RefCell<Vec<usize>>,
+}
+
+impl<F: FiniteSum> Sharded<F> {
+    /// Joins this rank's `shard` to the others'. If any rank passes an error, all return it.
+    ///
+    /// Shards may be of any size, zero included, as long as one has a sample.
+    pub fn new(communicator: &impl Communicator, shard: Result<F>) -> Result<Self> {
+        Self::join(communicator, shard.map(Some))
+    }
+
+    /// What a rank calls in place of [`new`](Self::new) when it has no data to build a shard from.
+    pub fn empty(communicator: &impl Communicator) -> Result<Self> {
+        Self::join(communicator, Ok(None))
+    }
+
+    fn join(communicator: &impl Communicator, shard: Result<Option<F>>) -> Result<Self> {
+        // A communicator of its own keeps these messages apart from the caller's.
+        let peers = communicator.duplicate();
+        let shard = peers.agree(shard)?.filter(|shard| shard.samples() > 0);
+        let count = shard.as_ref().map_or(0, F::samples);
+        let is_trusted = shard.as_ref().is_none_or(|shard| shard.hints().trusted_gradient);
+        let all = peers.gather(&[count as f64, f64::from(is_trusted)]);
+        let count_of = |ranks: &[Vec<f64>]| ranks.iter().map(|rank| rank[0] as usize).sum::<usize>();
+        let (first, samples) = (count_of(&all[..peers.place().0]), count_of(&all));
+        require!(samples > 0, "no rank has any samples");
+        Ok(Self {
+            shard,
+            own: first..first + count,
+            samples,
+            // A value alone is not cheap: it costs an all-reduce too.
+            hints: Hints { cheap_value: false, trusted_gradient: all.iter().all(|rank| rank[1] == 1.0) },
+            rounds: RefCell::new(Rounds::new(peers)),
+            picked: RefCell::default(),
+        })
+    }
+
+    /// This rank's shard, unless it has no samples.
+    pub fn shard(&self) -> Option<&F> {
+        self.shard.as_ref()
+    }
+
+    /// The ranks, for a fit that sums more than a gradient.
+    #[allow(dead_code)]
+    pub(crate) fn peers(&self) -> core::cell::Ref<'_, impl Peers> {
+        core::cell::Ref::map(self.rounds.borrow(), |rounds| &rounds.peers)
+    }
+
+    /// Those of `samples` that this rank holds, as its shard numbers them.
+    fn pick(&self, samples: &[usize]) -> core::cell::RefMut<'_, Vec<usize>> {
+        let mut picked = self.picked.borrow_mut();
+        picked.clear();
+        picked.extend(samples.iter().filter(|sample| self.own.contains(sample)).map(|sample| sample - self.own.start));
+        picked
+    }
+
+    /// This rank's part of an evaluation on `batch`, or on all samples if that is empty.
+    fn share<'a>(
+        &self,
+        x: &F::Point,
+        batch: &[usize],
+        gradient: Option<&'a mut F::Point>,
+        context: &Context<'_, Value<F>>,
+    ) -> Result<Share<'a, Value<F>>, Interrupt> {
+        Context { ..*context }.spend(1)?;
+        let picked = self.pick(batch);
+        let weight = match batch {
+            [] => self.own.len() as f64 / self.samples as f64,
+            _ => picked.len() as f64 / batch.len() as f64,
+        };
+        let Some(shard) = self.shard.as_ref().filter(|_| weight > 0.0) else {
+            return Ok(Share { weight, value: 0.0, gradient: &[] });
+        };
+        // Shards may call their losses unequally often, but all ranks must count alike.
+        let context = &mut Context { remaining: usize::MAX, ..*context };
+        let Some(gradient) = gradient else {
+            return Ok(Share { weight, value: shard.try_value(x, context)?.widen(), gradient: &[] });
+        };
+        let value = match batch {
+            [] => shard.try_value_and_gradient(x, gradient, context)?,
+            _ => shard.try_batch_value_and_gradient(x, &picked, gradient, context)?,
+        };
+        require_length("the gradient", gradient, x.entries().len())?;
+        Ok(Share { weight, value: value.widen(), gradient: gradient.entries() })
+    }
+
+    fn evaluate(
+        &self,
+        x: &F::Point,
+        batch: &[usize],
+        mut gradient: Option<&mut F::Point>,
+        context: &mut Context<'_, Value<F>>,
+    ) -> Result<Value<F>, Interrupt> {
+        let share = self.share(x, batch, gradient.as_deref_mut(), context);
+        let mut rounds = self.rounds.borrow_mut();
+        let (value, sums) = rounds.evaluate(x.entries().len(), fingerprint(x.entries(), batch), share)?;
+        for (entry, &sum) in gradient.into_iter().flat_map(Parameters::entries_mut).zip(sums) {
+            *entry = Scalar::narrow(sum);
+        }
+        // Counted only now, so that a rank which is interrupted reports as many evaluations as the one that left.
+        context.spend(1)?;
+        Ok(Scalar::narrow(value))
+    }
+
+    /// Outside a run there is no way to return an error, so a failure on any rank gives NaN.
+    fn evaluate_or_nan(&self, x: &F::Point, batch: &[usize], mut gradient: Option<&mut F::Point>) -> Value<F> {
+        let nan = Scalar::narrow(f64::NAN);
+        self.evaluate(x, batch, gradient.as_deref_mut(), &mut Context::default()).unwrap_or_else(|_| {
+            gradient.into_iter().for_each(|gradient| gradient.entries_mut().fill(nan));
+            nan
+        })
+    }
+}
+
+impl<F: FiniteSum> Objective for Sharded<F> {
+    type Point = F::Point;
+
+    fn value(&self, x: &F::Point) -> Value<F> {
+        self.evaluate_or_nan(x, &[], None)
+    }
+
+    fn check_start(&self, x: &F::Point) -> Result<()> {
+        self.shard.as_ref().map_or(Ok(()), |shard| shard.check_start(x))
+    }
+
+    fn try_value(&self, x: &F::Point, context: &mut Context<'_, Value<F>>) -> Result<Value<F>, Interrupt> {
+        self.evaluate(x, &[], None, context)
+    }
+
+    fn hints(&self) -> Hints {
+        self.hints
+    }
+
+    fn conclude(&self, reason: Interrupt) -> Interrupt {
+        self.rounds.borrow_mut().leave(Leaving::Run, reason)
+    }
+}
+
+impl<F: FiniteSum> Differentiable for Sharded<F> {
+    fn gradient(&self, x: &F::Point, gradient: &mut F::Point) {
+        self.value_and_gradient(x, gradient);
+    }
+
+    fn value_and_gradient(&self, x: &F::Point, gradient: &mut F::Point) -> Value<F> {
+        self.evaluate_or_nan(x, &[], Some(gradient))
+    }
+
+    fn try_value_and_gradient(
+        &self,
+        x: &F::Point,
+        gradient: &mut F::Point,
+        context: &mut Context<'_, Value<F>>,
+    ) -> Result<Value<F>, Interrupt> {
+        self.evaluate(x, &[], Some(gradient), context)
+    }
+}
+
+impl<F: FiniteSum> FiniteSum for Sharded<F> {
+    fn samples(&self) -> usize {
+        self.samples
+    }
+
+    fn batch_value_and_gradient(&self, x: &F::Point, batch: &[usize], gradient: &mut F::Point) -> Value<F> {
+        self.evaluate_or_nan(x, batch, Some(gradient))
+    }
+
+    fn try_batch_value_and_gradient(
+        &self,
+        x: &F::Point,
+        batch: &[usize],
+        gradient: &mut F::Point,
+        context: &mut Context<'_, Value<F>>,
+    ) -> Result<Value<F>, Interrupt> {
+        self.evaluate(x, batch, Some(gradient), context)
+    }
+
+    fn prefetch(&self, samples: &[usize]) {
+        if let Some(shard) = &self.shard {
+            shard.prefetch(&self.pick(samples));
+        }
+    }
+}
+
+/// A rank that returns early or panics fails the others' evaluations, where it would otherwise leave them waiting.
+impl<F> Drop for Sharded<F> {
+    fn drop(&mut self) {
+        let gone: Error =
+            fault!(InvalidInput, "the shard was dropped while in use; that rank returned early or panicked");
+        self.rounds.get_mut().leave(Leaving::Objective, gone.into());
+    }
+}
+
+impl<F> fmt::Debug for Sharded<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sharded").field("own", &self.own).field("samples", &self.samples).finish_non_exhaustive()
+    }
+}
