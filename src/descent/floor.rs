@@ -152,6 +152,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
                 });
             }
             self.cross_examine(&mut audit, &trial)?;
+            jitter = self.jitter(&trial).max(jitter);
             let (remaining, growth) = self.sift(size);
             let (is_far, has_fallen) = (self.is_far(), !trial.tie && trial.change < -self.line.rounding());
             if size > FARTHEST * Self::EPSILON && (remaining < open || has_fallen) {
@@ -161,9 +162,6 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
                 if is_far && !has_fallen {
                     self.require_nothing_left(&trial, jitter)?;
                 }
-            }
-            if trial.change.abs() > 4.0 * size * trial.start_slope.abs().max(trial.slope.abs()) {
-                jitter = trial.change.abs().max(jitter);
             }
             swap(&mut self.line.direction, self.scratch);
             (open, size) = (remaining, size * (2.0 * growth).clamp(4.0, 64.0));
@@ -177,12 +175,20 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
         Ok(!is_trusted && audit.see(trial, line.rounding(), line.noise(), line.source.signed(1.0))?)
     }
 
+    /// The noise in the values that a trial betrays: a change that no slope explains, or no change at all.
+    /// A large one is a jump, not noise.
+    fn jitter(&self, trial: &Trial) -> f64 {
+        let (line, explained) = (&*self.line, trial.size * trial.start_slope.abs().max(trial.slope.abs()));
+        let is_noise = trial.change == 0.0 || trial.change.abs() > 4.0 * explained;
+        let noise = trial.change.abs().max(explained);
+        if is_noise && noise <= Line::<F, B>::fraction_of_digits(1) * line.scale() { noise } else { 0.0 }
+    }
+
     /// Fails if the slopes of `trial` promise a fall that no search found, and that noise could not hide.
     fn require_nothing_left(&self, trial: &Trial, jitter: f64) -> Result<(), Interrupt> {
         let (line, steepness) = (&*self.line, -trial.start_slope);
         let promised = trial.size * steepness * (0.5 * steepness / (trial.slope + steepness).abs()).min(1.0);
-        let scale = line.here.value.abs().max(line.start_value - line.here.value);
-        let hidden = line.noise() + 100.0 * jitter.min(Line::<F, B>::fraction_of_digits(1) * scale);
+        let hidden = line.noise() + 100.0 * jitter;
         if promised <= hidden || line.lowest().is_some_and(|lowest| !lowest.tie && lowest.change < -1e-3 * promised) {
             return Ok(());
         }

@@ -194,7 +194,13 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     /// How far they may differ if the loss cancels digits, as a sum of small residuals does: by ε^⅔ of its scale.
     #[inline(always)]
     pub(super) fn noise(&self) -> f64 {
-        Self::fraction_of_digits(2) * self.here.value.abs().max(self.start_value - self.here.value)
+        Self::fraction_of_digits(2) * self.scale()
+    }
+
+    /// The larger of the value and its fall since the start.
+    #[inline(always)]
+    pub(super) fn scale(&self) -> f64 {
+        self.here.value.abs().max(self.start_value - self.here.value)
     }
 
     /// About ε^(`thirds`/3).

@@ -30,11 +30,17 @@ where
         self.settings.step.kind() != step::Kind::Blind && !self.line.source.is_sampled()
     }
 
+    /// Whether the stall is too long to be the uneven progress of a slow method.
+    fn is_exhausted(&self) -> bool {
+        self.monitor.idle >= 20 + self.tally.epochs / 8
+    }
+
     fn probe(&mut self) -> Probe<'_, 'a, F, B> {
         let demand = match self.is_steered() {
             true if self.monitor.blind_moves < MOST_BLIND_MOVES => Demand::Distance,
             true => Demand::Value,
-            false => Demand::Digits,
+            false if self.is_exhausted() => Demand::Digits,
+            false => Demand::Distance,
         };
         Probe::new(&mut self.line, &mut self.scratch, self.tally.start_reach, demand)
     }
@@ -60,13 +66,12 @@ where
             }
             return Ok(snapped);
         }
-        let is_exhausted = self.monitor.idle >= 20 + self.tally.epochs / 8;
         // A cycle or an oscillation is not worth an evaluation.
         let is_still = is_steered || !self.probe().is_far();
         self.monitor.postpone(is_still);
         if is_still {
             let is_settled = self.probe().is_settled()?;
-            if (is_settled || is_exhausted || !is_steered) && self.confirm(is_settled, false)? && is_steered {
+            if (is_settled || self.is_exhausted()) && self.confirm(is_settled, false)? && is_steered {
                 self.follow_probe();
                 return Ok(true);
             }

@@ -1,0 +1,11 @@
+//! The optimizer, as its users see it.
+
+mod batches;
+mod errors;
+mod grid;
+mod iterates;
+mod nist;
+mod penalties;
+mod problems;
+mod stopping;
+mod units;
