@@ -1,3 +1,11 @@
 //! Derivatives that you do not have to write.
 
-pub(crate) mod prelude {}
+mod finite;
+mod slope;
+pub(crate) mod stencil;
+
+pub use finite::{FiniteDiff, finite_diff, try_finite_diff};
+
+pub(crate) mod prelude {
+    pub use super::{FiniteDiff, finite_diff, try_finite_diff};
+}

@@ -2,10 +2,16 @@
 
 mod closure;
 mod context;
+mod fallible;
 mod pointer;
+mod samples;
 
-pub use closure::{FromFn, from_fn};
+pub(crate) use closure::closure_type;
+pub use closure::{FromFn, ValueFn, from_fn, from_fn_mut};
 pub use context::{Context, Hints};
+pub(crate) use fallible::or_nan;
+pub use fallible::{TryFromFn, TryValueFn, try_from_fn};
+pub use samples::{FromSamples, from_samples};
 
 use crate::error::{Interrupt, Result};
 use crate::parameters::Parameters;
@@ -140,4 +146,6 @@ pub trait Quadratic: Differentiable {
     fn curvature(&self, direction: &Self::Point) -> f64;
 }
 
-pub(crate) mod prelude {}
+pub(crate) mod prelude {
+    pub use super::{from_fn_mut, from_samples, try_from_fn};
+}

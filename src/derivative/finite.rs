@@ -1,0 +1,126 @@
+//! Gradients by finite differences.
+
+use super::slope::first_step;
+use super::stencil::Section;
+use crate::error::{Interrupt, Result};
+use crate::magnitude::Magnitudes;
+use crate::objective::{Context, Differentiable, Hints, Objective, TryValueFn, Value, ValueFn, or_nan};
+use crate::parameters::{Parameters, Scalar};
+use alloc::boxed::Box;
+use num_traits::Float;
+
+/// An objective from a closure that gives only the value. Its gradient is (f(x + h·eᵢ) - f(x - h·eᵢ)) / 2h.
+///
+/// The step h starts at about ε^⅓ of each variable's magnitude, and adapts to the values seen: it grows where rounding
+/// hides the change, and gains points or shrinks where the loss bends. An entry ordinarily costs two calls, and three
+/// or four next to a minimum. Every call counts as an evaluation.
+///
+/// No call leaves the run's [bounds](crate::GradientDescent::bounds). At a bound, or where the loss is NaN or infinite
+/// on one side, differences are one-sided. A variable that seems to have no effect is probed far away, so a loss that
+/// panics outside its domain needs bounds.
+///
+/// ```
+/// use downhill::prelude::*;
+///
+/// let f = finite_diff(|x: &[f64; 2]| (x[0] - 1.0).powi(2) + (x[1] - 2.0).cosh());
+/// let [x, y] = minimize(&f, [0.0, 0.0])?.x;
+/// assert!((x - 1.0).abs() < 1e-8 && (y - 2.0).abs() < 1e-8);
+/// # Ok::<(), downhill::Error>(())
+/// ```
+pub fn finite_diff<P: Parameters, C: Fn(&P) -> P::Scalar>(loss: C) -> FiniteDiff<ValueFn<P, C>> {
+    FiniteDiff(ValueFn::new(loss))
+}
+
+/// [`finite_diff`] for a loss that can fail. Its first error ends the run, as [`Error::Objective`](crate::Error).
+///
+/// ```
+/// use downhill::{Error, prelude::*};
+///
+/// let f = try_finite_diff(|x: &f64| if *x < 2.0 { Ok((x - 3.0).powi(2)) } else { Err("the mesh is too coarse") });
+/// assert!(matches!(minimize(&f, 1.0), Err(Error::Objective(..))));
+/// ```
+pub fn try_finite_diff<P, C, E>(loss: C) -> FiniteDiff<TryValueFn<P, C>>
+where
+    P: Parameters,
+    C: Fn(&P) -> Result<P::Scalar, E>,
+    E: Into<Box<dyn core::error::Error + Send + Sync>>,
+{
+    FiniteDiff(TryValueFn::new(loss))
+}
+
+/// Gives any [`Objective`] a gradient, in the way that [`finite_diff`] describes.
+///
+/// ```
+/// use downhill::prelude::*;
+///
+/// struct Catenary;
+/// impl Objective for Catenary {
+///     type Point = f64;
+///     fn value(&self, x: &f64) -> f64 { (x - 3.0).cosh() }
+/// }
+/// assert!((minimize(&FiniteDiff(Catenary), 0.0)?.x - 3.0).abs() < 1e-8);
+/// # Ok::<(), downhill::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct FiniteDiff<F>(pub F);
+
+impl<F: Objective> Objective for FiniteDiff<F> {
+    type Point = F::Point;
+
+    fn value(&self, x: &F::Point) -> Value<F> {
+        self.0.value(x)
+    }
+
+    fn check_start(&self, x: &F::Point) -> Result<()> {
+        self.0.check_start(x)
+    }
+
+    fn try_value(&self, x: &F::Point, context: &mut Context<'_, Value<F>>) -> Result<Value<F>, Interrupt> {
+        self.0.try_value(x, context)
+    }
+
+    fn hints(&self) -> Hints {
+        Hints { cheap_value: true, trusted_gradient: true }
+    }
+
+    fn conclude(&self, reason: Interrupt) -> Interrupt {
+        self.0.conclude(reason)
+    }
+}
+
+impl<F: Objective> Differentiable for FiniteDiff<F> {
+    fn gradient(&self, x: &F::Point, gradient: &mut F::Point) {
+        self.value_and_gradient(x, gradient);
+    }
+
+    fn value_and_gradient(&self, x: &F::Point, gradient: &mut F::Point) -> Value<F> {
+        or_nan(self.try_value_and_gradient(x, gradient, &mut Context::default()), gradient)
+    }
+
+    fn try_value_and_gradient(
+        &self,
+        x: &F::Point,
+        gradient: &mut F::Point,
+        context: &mut Context<'_, Value<F>>,
+    ) -> Result<Value<F>, Interrupt> {
+        let value = self.0.try_value(x, context)?;
+        if !value.is_finite() {
+            gradient.entries_mut().fill(Float::nan());
+            return Ok(value);
+        }
+        let (bounds, magnitudes, mut probe) = (context.bounds(), Magnitudes::of(x.entries()), x.clone());
+        for (i, (entry, &at)) in gradient.entries_mut().iter_mut().zip(x.entries()).enumerate() {
+            let function = |to| {
+                probe.entries_mut()[i] = to;
+                Ok(self.0.try_value(&probe, context)?.widen())
+            };
+            let mut section = Section::new(function, at, value.widen());
+            if let Some((lower, upper)) = bounds {
+                section = section.between(lower[i], upper[i]);
+            }
+            *entry = Scalar::narrow(section.slope(first_step(at, &magnitudes, 1.0 / 3.0), x.entries().len())?.value);
+            probe.entries_mut()[i] = at;
+        }
+        Ok(value)
+    }
+}

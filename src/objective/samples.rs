@@ -1,0 +1,121 @@
+//! A finite sum from a closure over one sample.
+
+use super::{Differentiable, FiniteSum, Objective, closure_type};
+use crate::error::{Result, require};
+use crate::parameters::{Parameters, Scalar, clear};
+use core::ops::Range;
+
+/// Longer sums are split in halves, so that their rounding grows with the logarithm of their length.
+const LONGEST_RUN: usize = 256;
+
+/// The mean of `samples` losses, f(x) = (1/n) Σᵢ fᵢ(x), which mini-batches can split.
+///
+/// `loss(x, i, gradient)` returns fᵢ(x) and writes ∇fᵢ(x). The gradient arrives zeroed, so it may skip entries.
+///
+/// ```
+/// use downhill::prelude::*;
+///
+/// let data = [(0.0, 1.0), (1.0, 3.0), (2.0, 5.0), (3.0, 7.0)];
+/// let f = from_samples(data.len(), |&[a, b]: &[f64; 2], i, gradient| {
+///     let (t, y) = data[i];
+///     let residual = a + b * t - y;
+///     *gradient = [2.0 * residual, 2.0 * residual * t];
+///     residual * residual
+/// });
+/// let [a, b] = GradientDescent::sgd(0.05).stop(MaxEpochs(500)).minimize(&f, [0.0, 0.0])?.x;
+/// assert!((a - 1.0).abs() < 1e-6 && (b - 2.0).abs() < 1e-6);
+/// # Ok::<(), downhill::Error>(())
+/// ```
+pub fn from_samples<P: Parameters, C: Fn(&P, usize, &mut P) -> P::Scalar>(
+    samples: usize,
+    loss: C,
+) -> FromSamples<P, C> {
+    FromSamples::new(samples, loss)
+}
+
+closure_type! {
+    /// The objective that [`from_samples`] returns.
+    FromSamples, samples: usize
+}
+
+/// Adds `part` to `total`. A gradient of the wrong length replaces it instead, so that the run can refuse it.
+#[inline(always)]
+fn accumulate<P: Parameters>(total: &mut P, part: &P, length: usize) {
+    if part.entries().len() != length {
+        return total.clone_from(part);
+    }
+    for (total, &part) in total.entries_mut().iter_mut().zip(part.entries()) {
+        *total = *total + part;
+    }
+}
+
+impl<P: Parameters, C: Fn(&P, usize, &mut P) -> P::Scalar> FromSamples<P, C> {
+    #[inline(always)]
+    fn one(&self, x: &P, sample: usize, gradient: &mut P) -> f64 {
+        clear(gradient);
+        (self.closure)(x, sample, gradient).widen()
+    }
+
+    /// The sums of values and gradients, over the samples at `places`.
+    fn sum(&self, x: &P, places: Range<usize>, sample: impl Fn(usize) -> usize + Copy, total: &mut P) -> f64 {
+        let (Range { start, end }, length) = (places, x.entries().len());
+        if end - start == 1 {
+            return self.one(x, sample(start), total);
+        }
+        let mut part = x.clone();
+        if end - start > LONGEST_RUN {
+            let middle = start.midpoint(end);
+            let value = self.sum(x, start..middle, sample, total) + self.sum(x, middle..end, sample, &mut part);
+            accumulate(total, &part, length);
+            return value;
+        }
+        clear(total);
+        (start..end).fold(0.0, |sum, place| {
+            let value = self.one(x, sample(place), &mut part);
+            accumulate(total, &part, length);
+            sum + value
+        })
+    }
+
+    #[inline]
+    fn mean(&self, x: &P, count: usize, sample: impl Fn(usize) -> usize + Copy, gradient: &mut P) -> P::Scalar {
+        let (sum, divisor) = (self.sum(x, 0..count, sample, gradient), P::Scalar::narrow(count as f64));
+        for entry in gradient.entries_mut() {
+            *entry = *entry / divisor;
+        }
+        Scalar::narrow(sum / count as f64)
+    }
+}
+
+impl<P: Parameters, C: Fn(&P, usize, &mut P) -> P::Scalar> Objective for FromSamples<P, C> {
+    type Point = P;
+
+    fn value(&self, x: &P) -> P::Scalar {
+        self.value_and_gradient(x, &mut x.clone())
+    }
+
+    fn check_start(&self, _x: &P) -> Result<()> {
+        require!(self.samples > 0, "the loss has no samples; give `from_samples` at least one");
+        Ok(())
+    }
+}
+
+impl<P: Parameters, C: Fn(&P, usize, &mut P) -> P::Scalar> Differentiable for FromSamples<P, C> {
+    fn gradient(&self, x: &P, gradient: &mut P) {
+        self.value_and_gradient(x, gradient);
+    }
+
+    fn value_and_gradient(&self, x: &P, gradient: &mut P) -> P::Scalar {
+        self.mean(x, self.samples, |place| place, gradient)
+    }
+}
+
+impl<P: Parameters, C: Fn(&P, usize, &mut P) -> P::Scalar> FiniteSum for FromSamples<P, C> {
+    fn samples(&self) -> usize {
+        self.samples
+    }
+
+    fn batch_value_and_gradient(&self, x: &P, batch: &[usize], gradient: &mut P) -> P::Scalar {
+        self.mean(x, batch.len(), |place| batch[place], gradient)
+    }
+}

@@ -1,0 +1,18 @@
+//! Custom losses: derivatives, adapters, multi-start and the property checks.
+
+mod finite_diff;
+
+use downhill::Differentiable;
+
+/// One type for a table of losses, so that the loop is compiled once.
+type Loss<'a, P> = &'a dyn Differentiable<Point = P>;
+
+fn gradient_at<F: Differentiable + ?Sized>(f: &F, x: &F::Point) -> F::Point {
+    let mut gradient = x.clone();
+    f.gradient(x, &mut gradient);
+    gradient
+}
+
+fn rosenbrock(x: f64, y: f64) -> f64 {
+    100.0 * (y - x * x).powi(2) + (1.0 - x).powi(2)
+}
