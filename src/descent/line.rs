@@ -27,7 +27,8 @@ pub(super) struct Site<P> {
 impl<P> Site<P> {
     #[inline(always)]
     pub(super) fn is_finite(&self) -> bool {
-        self.value.is_finite() && self.norm.is_finite()
+        // One comparison serves both: the product is NaN unless the value is finite.
+ self.value * 0.0 + self.norm < f64::INFINITY
     }
 }
 
@@ -141,7 +142,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     /// Whether the point that was placed is finite.
     #[inline(always)]
     pub(super) fn landed(&self, step: &Move) -> bool {
-        step.predicted.is_finite() || first_non_finite(self.there.x.entries()).is_none()
+        step.predicted * 0.0 == 0.0 || first_non_finite(self.there.x.entries()).is_none()
     }
 
     /// Evaluates the point that was placed. Returns the change in value that the gradient there predicts.

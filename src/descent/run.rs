@@ -287,12 +287,30 @@ where
         }
     }
 
+    /// Whether the next iteration is a plain fixed step on a point that needs no heap.
+    #[inline(always)]
+    fn is_cruising(&self) -> bool {
+        let line = &self.line;
+        !core::mem::needs_drop::<F::Point>()
+            && self.settings.step.kind() == step::Kind::Blind
+            && !line.source.is_sampled()
+            && line.region.is_none()
+            && !self.monitor.needs_attention(line.here.norm)
+    }
+
     /// Steps to the end under the eyes of `observer`, which first sees the current point.
     #[inline(always)]
     pub fn complete(mut self, observer: &mut (impl Observer<F::Point> + ?Sized)) -> Result<Solution<F::Point>> {
         self.wants_full_data |= observer.needs_full_data();
         observer.begin(&self.settings.stop.needs());
-        while observer.observe(self.x(), &self.snapshot()).is_continue() && self.step() {}
+        'run: while observer.observe(self.x(), &self.snapshot()).is_continue() && self.step() {
+            // The same loop again, where it is known to make no calls: a small point then stays in registers.
+            while self.is_cruising() {
+                if !(observer.observe(self.x(), &self.snapshot()).is_continue() && self.step()) {
+                    break 'run;
+                }
+            }
+        }
         observer.end();
         self.finish()
     }

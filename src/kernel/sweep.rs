@@ -3,6 +3,7 @@
 use super::join;
 use crate::parameters::Scalar;
 use core::array::from_fn;
+use fearless_simd::{Simd, SimdBase};
 
 /// Independent partial sums: two AVX-512 registers of `f64`. Shorter vectors stay inline, without dispatch.
 const LANES: usize = 16;
@@ -56,7 +57,7 @@ fn long<T: Scalar, const W: usize, const R: usize, const S: usize>(
     entry: impl Fn(&mut [T; W], [T; R]) -> [T; S] + Copy + Send,
 ) -> [f64; S] {
     if length <= PIECE {
-        return super::vectorized!(_ => in_lanes(&mut outputs, inputs, length, entry));
+        return super::vectorized!(simd => in_lanes(simd, outputs, inputs, length, entry));
     }
     let half = (length / 2).next_multiple_of(LANES);
     let heads = outputs.each_mut().map(|output| output.split_off_mut(..half).unwrap_or_default());
@@ -68,52 +69,53 @@ fn long<T: Scalar, const W: usize, const R: usize, const S: usize>(
 }
 
 #[inline(always)]
-fn in_lanes<T: Scalar, const W: usize, const R: usize, const S: usize>(
-    outputs: &mut [&mut [T]; W],
+fn in_lanes<V: Simd, T: Scalar, const W: usize, const R: usize, const S: usize>(
+    simd: V,
+    mut outputs: [&mut [T]; W],
     inputs: [&[T]; R],
     length: usize,
     entry: impl Fn(&mut [T; W], [T; R]) -> [T; S],
 ) -> [f64; S] {
-    let groups = length / LANES;
-    let mut lanes = [[T::zero(); LANES]; S];
-    let mut sources: [&[[T; LANES]]; R] = [&[]; R];
-    for r in 0..R {
-        sources[r] = &inputs[r].as_chunks().0[..groups];
-    }
+    let (groups, width) = (length / LANES, T::Native::<V>::LEN);
+    // Left to find the sums' lanes by itself, the compiler often pairs the wrong ones.
+    let mut registers = [[T::Native::<V>::splat(simd, T::zero()); LANES / 2]; S];
+    let mut sums = one_by_one(&mut outputs, inputs, groups * LANES..length, &entry);
+    let sources = inputs.map(#[inline(always)] |input| &input.as_chunks::<LANES>().0[..groups]);
+    let targets = outputs.map(#[inline(always)] |output| &mut output.as_chunks_mut::<LANES>().0[..groups]);
     for group in 0..groups {
         // Working on copies tells the compiler that outputs and inputs do not overlap.
-        let mut read = [[T::zero(); LANES]; R];
-        let mut written = [[T::zero(); LANES]; W];
+        let (mut read, mut written, mut terms) = ([[T::zero(); LANES]; R], [[T::zero(); LANES]; W], [[T::zero(); LANES]; S]);
         for r in 0..R {
             read[r] = sources[r][group];
         }
         for w in 0..W {
-            written[w] = outputs[w].as_chunks().0[group];
+            written[w] = targets[w][group];
         }
         for lane in 0..LANES {
             let mut entries = from_fn(|w| written[w][lane]);
-            let terms = entry(&mut entries, from_fn(|r| read[r][lane]));
+            let results = entry(&mut entries, from_fn(|r| read[r][lane]));
             for w in 0..W {
                 written[w][lane] = entries[w];
             }
             for s in 0..S {
-                lanes[s][lane] += terms[s];
+                terms[s][lane] = results[s];
             }
         }
         for w in 0..W {
-            outputs[w].as_chunks_mut().0[group] = written[w];
+            targets[w][group] = written[w];
+        }
+        for s in 0..S {
+            for k in 0..LANES / width {
+                registers[s][k] += T::Native::<V>::from_slice(simd, &terms[s][k * width..][..width]);
+            }
         }
     }
-    let mut sums = one_by_one(outputs, inputs, groups * LANES..length, entry);
     for s in 0..S {
-        sums[s] += total(lanes[s]);
+        for k in 1..LANES / width {
+            let register = registers[s][k];
+            registers[s][0] += register;
+        }
+        sums[s] += registers[s][0].reduce_sum().widen();
     }
     sums
-}
-
-#[inline(always)]
-fn total<T: Scalar>(lanes: [T; LANES]) -> f64 {
-    let eight: [T; 8] = from_fn(|i| lanes[i] + lanes[i + 8]);
-    let four: [T; 4] = from_fn(|i| eight[i] + eight[i + 4]);
-    ((four[0] + four[2]) + (four[1] + four[3])).widen()
 }

@@ -8,7 +8,7 @@ use num_traits::Float;
 #[inline(always)]
 pub(crate) fn dot<T: Scalar>(a: &[T], b: &[T]) -> f64 {
     let [sum] = sweep([], [a, b], |_, [a, b]| [a * b]);
-    if size_of::<T>() == 8 || is_accurate::<T>(sum) { sum } else { wide_dot(a, b) }
+    if size_of::<T>() == 8 || is_accurate::<T>(sum.abs()) { sum } else { wide_dot(a, b) }
 }
 
 #[cold]
@@ -19,7 +19,7 @@ fn wide_dot<T: Scalar>(a: &[T], b: &[T]) -> f64 {
 /// Whether a sum of products in `T` lost nothing to overflow or underflow.
 #[inline(always)]
 fn is_accurate<T: Scalar>(sum: f64) -> bool {
-    (T::min_positive_value().widen() / T::PRECISION..=f64::MAX).contains(&sum.abs())
+    (T::min_positive_value().widen() / T::PRECISION..=1e300).contains(&sum)
 }
 
 /// `‖v‖₂`, at any scale. It is not finite if an entry is not.
@@ -42,7 +42,7 @@ pub(crate) fn distance<T: Scalar>(a: &[T], b: &[T]) -> f64 {
     if is_accurate::<T>(squares) { Float::sqrt(squares) } else { rescaled_norm(differences) }
 }
 
-#[cold]
+#[inline(always)]
 fn rescaled_norm(entries: impl Iterator<Item = f64> + Clone) -> f64 {
     let scale = entries.clone().fold(f64::MIN_POSITIVE, |scale, entry| scale.max(entry.abs()));
     scale * Float::sqrt(entries.map(|entry| (entry / scale) * (entry / scale)).sum::<f64>())

@@ -25,9 +25,7 @@ pub trait Schedule {
 #[inline(always)]
 pub(crate) fn checked_rate(schedule: &impl Schedule, iteration: usize) -> Result<f64> {
     let rate = schedule.rate(iteration);
-    if !(0.0..f64::INFINITY).contains(&rate) {
-        require_non_negative("the schedule's rate", rate)?;
-    }
+    require!((0.0..1e308).contains(&rate), "the schedule's rate must be finite and at least 0, but is {rate}");
     Ok(rate)
 }
 
