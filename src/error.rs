@@ -221,6 +221,8 @@ impl fmt::Debug for Error {
 
 /// Ends a run from inside an evaluation or a step rule. Pass it on with `?`.
 #[derive(Debug)]
+// With a tag of its own, the compiler can see that an error never leads back into the loop.
+#[repr(u8)]
 pub enum Interrupt {
     /// End with `Ok`, at the last iterate.
     Stop(Termination),
@@ -229,6 +231,7 @@ pub enum Interrupt {
 }
 
 impl From<Error> for Interrupt {
+    #[inline(always)]
     fn from(error: Error) -> Self {
         Self::Fail(error)
     }

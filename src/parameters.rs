@@ -162,6 +162,16 @@ pub(crate) fn assign<P: Parameters>(target: &mut P, source: &P) {
     target.entries_mut().copy_from_slice(source.entries());
 }
 
+/// Swaps two points. One without a heap is swapped as floats, which the compiler can then keep in registers.
+#[inline(always)]
+pub(crate) fn exchange<P: Parameters>(a: &mut P, b: &mut P) {
+    if core::mem::needs_drop::<P>() {
+        core::mem::swap(a, b);
+    } else {
+        a.entries_mut().iter_mut().zip(b.entries_mut()).for_each(|(a, b)| (*a, *b) = (*b, *a));
+    }
+}
+
 pub(crate) fn widened<P: Parameters>(point: &P) -> Vec<f64> {
     point.entries().iter().map(|entry| entry.widen()).collect()
 }

@@ -1,10 +1,11 @@
 //! How a run begins and ends.
 
-use super::line::{Line, Site};
+use super::line::{GENERAL, Line, Site};
 use super::monitor::Monitor;
 use super::run::Tally;
 use super::source::Source;
-use super::{GradientDescent, Run, Solution, trouble};
+use super::trouble::{self, Accident};
+use super::{GradientDescent, Run, Solution};
 use crate::batch::{self, Batch};
 use crate::direction::{self, Direction};
 use crate::error::{Best, Error, Interrupt, Result, Termination, fault, require};
@@ -104,7 +105,7 @@ where
         let refuse = |reason: Interrupt| Error::from(objective.conclude(reason));
         let mut run = Self::prepare(settings, objective, x, maximizing).map_err(|error| refuse(error.into()))?;
         if !run.line.refresh().map_err(refuse)? {
-            return Err(refuse(run.explain_here().into()));
+            return Err(refuse(run.accident(&run.line.here, &run.line.here.x).explain().into()));
         }
         let Site { value, norm, ref x, .. } = run.line.here;
         run.monitor = Monitor::new(value, norm, Line::<F, B>::EPSILON);
@@ -155,54 +156,25 @@ where
     fn divergence(&self) -> Option<Error> {
         let (start, value) = (self.line.start_value, self.line.here.value);
         let margin = if self.line.source.is_sampled() { SAMPLED_RISE * start.abs() } else { 0.0 };
-        (value > start + margin && self.monitor.is_diverging(self.line.iteration)).then(|| self.diverged(value))
+        let is_diverging = value > start + margin && self.monitor.is_diverging(self.line.iteration);
+        is_diverging.then(|| {
+            trouble::diverged(self.line.source.signed(start), self.line.source.signed(value), self.tally.step_size)
+        })
     }
 
-    fn diverged(&self, value: f64) -> Error {
-        let source = &self.line.source;
-        trouble::diverged(source.signed(self.line.start_value), source.signed(value), self.tally.step_size)
-    }
-
-    /// Why the current point, just evaluated, is not finite.
-    #[cold]
-    pub(super) fn explain_here(&self) -> Error {
-        self.explain(&self.line.here, &self.line.there)
-    }
-
-    /// Why a step without a search did not arrive at a finite point.
-    #[cold]
-    pub(super) fn explain_landing(&self) -> Error {
+    /// What is known about `site`, which is not finite. Only copies leave the run, so that it can live in registers.
+    #[inline(always)]
+    pub(super) fn accident(&self, site: &Site<F::Point>, before: &F::Point) -> Accident<F::Point> {
         let line = &self.line;
-        if let Some((i, entry)) =
-            first_non_finite(line.direction.entries()).filter(|_| !self.monitor.was_growing(line.iteration))
-        {
-            return fault!(
-                NonFinite,
-                "entry {i} of the direction is {entry}; clip the gradient, rescale the objective, or use `f64`"
-            );
-        }
-        self.explain(&line.there, &line.here)
-    }
-
-    fn explain(&self, site: &Site<F::Point>, before: &Site<F::Point>) -> Error {
-        let (line, has_overflowed) = (&self.line, first_non_finite(site.x.entries()).is_some());
-        let what = trouble::describe(site, line.source.signed(site.value));
-        let [after, before] = [site, before].map(|site| vector::largest(site.x.entries()));
-        let has_leapt = site.value == f64::INFINITY && after > before.max(1.0) / Line::<F, B>::EPSILON;
-        if site.value == f64::NEG_INFINITY && !has_overflowed {
-            trouble::infinite_value(line.source.maximizing)
-        } else if line.start_value.is_nan() {
-            fault!(NonFinite, "at the start, {what}; check the objective, or start inside its domain")
-        } else if has_overflowed && self.tally.is_best && line.iteration > 0 {
-            trouble::runaway_point()
-        } else if has_overflowed || has_leapt || self.monitor.was_growing(line.iteration) {
-            self.diverged(f64::INFINITY)
-        } else {
-            let step = line.iteration + usize::from(line.source.is_whole());
-            fault!(
-                NonFinite,
-                "at step {step}, {what}; use a smaller step or a line search, or set `bounds` to the objective's domain"
-            )
+        Accident {
+            site: Site { x: site.x.clone(), gradient: site.gradient.clone(), ..*site },
+            before: before.clone(),
+            maximizing: line.source.maximizing,
+            start_value: line.start_value,
+            step: line.iteration + usize::from(line.source.is_whole()),
+            step_size: self.tally.step_size,
+            was_falling: self.tally.is_best && line.iteration > 0,
+            was_growing: self.monitor.was_growing(line.iteration),
         }
     }
 
@@ -231,7 +203,7 @@ where
                 best = last.filter(|last| last.value < best.value).unwrap_or(best);
             }
         } else if let Some(lowest) = line.lowest() {
-            line.place(lowest.size);
+            line.place::<GENERAL>(lowest.size);
             best = Best { x: widened(&line.there.x), value: line.here.value + lowest.change };
         }
         Best { value: line.source.signed(best.value), ..best }

@@ -5,7 +5,7 @@
 //! Entries that are not are followed downhill, at growing distances, until they settle or the value falls.
 
 use super::audit::Audit;
-use super::line::Line;
+use super::line::{GENERAL, Line};
 use super::trouble;
 use crate::batch::Batch;
 use crate::error::{Interrupt, fault};
@@ -64,7 +64,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
     /// Points each entry downhill, at its own scale.
     fn aim_downhill(&mut self) {
         let size = self.size();
-        self.line.aim(|at, direction| {
+        self.line.aim::<GENERAL>(|at, direction| {
             sweep([direction.entries_mut()], [at.x.entries(), at.gradient.entries()], move |[d], [x, g]| {
                 *d = if g.is_zero() { g } else { size(x).copysign(-g) };
                 []
@@ -75,7 +75,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
     /// Evaluates the line at `size`, whichever way it slopes. `None` if the point overflows.
     fn look(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
         self.line.forget_trials();
-        let step = self.line.place(size);
+        let step = self.line.place::<GENERAL>(size);
         self.line.landed(&step).then(|| self.line.measure(size, &step)).transpose()
     }
 
@@ -211,7 +211,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
         let nudge = Line::<F, B>::fraction_of_digits(2).max(4096.0 * Self::EPSILON);
         // `scratch` gathers the Newton step, and `spare` holds the residual of its equation, over the gradient norm.
         clear(self.scratch);
-        self.line.aim(|at, direction| {
+        self.line.aim::<GENERAL>(|at, direction| {
             vector::scaled(direction.entries_mut(), Scalar::narrow(-1.0 / norm), at.gradient.entries())
         });
         assign(&mut self.line.spare, &self.line.direction);
@@ -237,8 +237,8 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
             }
         }
         let newton = &*self.scratch;
-        self.line.aim(|_, direction| assign(direction, newton));
-        self.line.place(1.0);
+        self.line.aim::<GENERAL>(|_, direction| assign(direction, newton));
+        self.line.place::<GENERAL>(1.0);
         Ok(self.line.is_apart(64.0 * Self::EPSILON, 0.0) && self.search(1.0)?)
     }
 
@@ -288,7 +288,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
     /// three hundred more decades. Returns whether that left a better point in `there`.
     pub(super) fn snap_to_zero(&mut self) -> Result<bool, Interrupt> {
         let near = Value::<F>::narrow(Float::sqrt(Self::EPSILON) * self.reach);
-        self.line.aim(|at, direction| {
+        self.line.aim::<GENERAL>(|at, direction| {
             sweep([direction.entries_mut()], [at.x.entries()], move |[d], [x]| {
                 *d = if x.abs() <= near { -x } else { Zero::zero() };
                 []

@@ -7,7 +7,7 @@ use crate::error::Interrupt;
 use crate::kernel::vector;
 use crate::magnitude::Magnitudes;
 use crate::objective::{Differentiable, Quadratic, Value};
-use crate::parameters::{Parameters, Scalar, first_non_finite};
+use crate::parameters::{Parameters, Scalar, exchange, first_non_finite};
 use crate::penalty::{Move, Region};
 use crate::step::{Path, Trial};
 use core::mem::swap;
@@ -15,6 +15,11 @@ use num_traits::Float;
 
 /// The share of its own magnitude by which the first step moves a variable.
 const FIRST_MOVE: f64 = 0.3;
+
+/// How a method that a fixed step calls is compiled: for any run, or for one that is known to have no penalty.
+/// The compiler cannot find that out in time to keep a small point in registers.
+pub(super) const GENERAL: bool = true;
+pub(super) const PLAIN: bool = false;
 
 /// A point with its figures. The value includes the penalty.
 pub(super) struct Site<P> {
@@ -28,7 +33,7 @@ impl<P> Site<P> {
     #[inline(always)]
     pub(super) fn is_finite(&self) -> bool {
         // One comparison serves both: the product is NaN unless the value is finite.
- self.value * 0.0 + self.norm < f64::INFINITY
+        self.value * 0.0 + self.norm < f64::INFINITY
     }
 }
 
@@ -37,7 +42,7 @@ pub(super) struct Line<'a, F: Differentiable + ?Sized, B: Batch<F>> {
     pub(super) region: Option<Region<F::Point>>,
     /// The current point. Its norm is of the smallest subgradient.
     pub(super) here: Site<F::Point>,
-    /// The latest trial; after a step, the previous point.
+    /// The latest trial. After a step, its `x` is the previous point.
     pub(super) there: Site<F::Point>,
     pub(super) direction: F::Point,
     /// The gradient of `kept`.
@@ -112,9 +117,9 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
 
     /// Has `direct` write the direction of a new line.
     #[inline(always)]
-    pub(super) fn aim(&mut self, direct: impl FnOnce(Position<'_, F::Point>, &mut F::Point)) {
+    pub(super) fn aim<const MODE: bool>(&mut self, direct: impl FnOnce(Position<'_, F::Point>, &mut F::Point)) {
         direct(
-            Position::new(&self.here.x, &self.here.gradient, self.here.norm, self.region.as_ref()),
+            Position::new(&self.here.x, &self.here.gradient, self.here.norm, self.region.as_ref().filter(|_| MODE)),
             &mut self.direction,
         );
         self.forget_trials();
@@ -127,10 +132,10 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
 
     /// Writes the point at `size` to `there`.
     #[inline(always)]
-    pub(super) fn place(&mut self, size: f64) -> Move {
+    pub(super) fn place<const MODE: bool>(&mut self, size: f64) -> Move {
         let (to, from, direction) = (self.there.x.entries_mut(), self.here.x.entries(), self.direction.entries());
         let size = Scalar::narrow(size);
-        match &self.region {
+        match self.region.as_ref().filter(|_| MODE) {
             Some(region) => region.advance(to, from, size, direction),
             None => Move {
                 predicted: vector::advance(to, from, size, direction, self.here.gradient.entries()),
@@ -147,10 +152,11 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
 
     /// Evaluates the point that was placed. Returns the change in value that the gradient there predicts.
     #[inline(always)]
-    pub(super) fn evaluate(&mut self, step: &Move) -> Result<f64, Interrupt> {
+    pub(super) fn evaluate<const MODE: bool>(&mut self, step: &Move) -> Result<f64, Interrupt> {
         let Site { x, gradient, value, norm } = &mut self.there;
-        *value = self.source.evaluate(x, gradient, self.region.as_ref().map(Region::bounds))?;
-        if let Some(region) = &self.region {
+        let region = self.region.as_ref().filter(|_| MODE);
+        *value = self.source.evaluate(x, gradient, region.map(Region::bounds))?;
+        if let Some(region) = region {
             *value = Self::round(*value + step.penalty);
             region.excuse(x.entries(), gradient.entries_mut());
         }
@@ -162,7 +168,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     /// Evaluates the point that was placed, as a trial.
     #[inline(always)]
     pub(super) fn measure(&mut self, size: f64, step: &Move) -> Result<Trial, Interrupt> {
-        let slope = self.evaluate(step)? / size;
+        let slope = self.evaluate::<GENERAL>(step)? / size;
         let mut trial = self.compare(size, step, self.there.value)?;
         if self.there.is_finite() {
             trial.slope = slope;
@@ -235,7 +241,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     pub(super) fn recall(&mut self, size: f64) -> Option<Trial> {
         if self.last.is_none_or(|last| last.size != size) {
             let (trial, value, norm) = self.kept.take().filter(|(kept, ..)| kept.size == size)?;
-            self.place(size);
+            self.place::<GENERAL>(size);
             swap(&mut self.there.gradient, &mut self.spare);
             (self.last, self.there.value, self.there.norm) = (Some(trial), value, norm);
         }
@@ -263,10 +269,15 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
 
     /// Makes `there` the current point.
     #[inline(always)]
-    pub(super) fn commit(&mut self) {
-        swap(&mut self.here, &mut self.there);
+    pub(super) fn commit<const MODE: bool>(&mut self) {
+        let Self { here, there, .. } = self;
+        exchange(&mut here.x, &mut there.x);
+        exchange(&mut here.gradient, &mut there.gradient);
+        (here.value, here.norm) = (there.value, there.norm);
         self.forget_trials();
-        self.reduce();
+        if MODE {
+            self.reduce();
+        }
     }
 
     /// A size that moves no variable by more than a share of its magnitude.
@@ -330,7 +341,7 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Path<F> for Line<'_, F, B> {
             swap(&mut self.there.gradient, &mut self.spare);
             self.kept = Some((last, self.there.value, self.there.norm));
         }
-        let step = self.place(size);
+        let step = self.place::<GENERAL>(size);
         if !self.landed(&step) || (step.bent && step.predicted >= 0.0) {
             return self.overflowed(size);
         }

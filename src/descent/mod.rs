@@ -190,6 +190,7 @@ for_objective! {
     ///
     /// The direction, step rule, batching and penalty must be those of the saved run; the stopping rule may differ.
     fn resume(self, objective, shape: F::Point, checkpoint: &Checkpoint) -> Run<'a, F, D, S, B, R> {
-        Run::prepare(self, objective, shape, false)?.load(checkpoint)
+        let run = Run::prepare(self, objective, shape, false).and_then(|run| run.load(checkpoint));
+        run.map_err(|error| objective.conclude(error.into()).into())
     }
 }

@@ -84,6 +84,7 @@ impl Monitor {
         self.due = self.idle.saturating_add(self.patience);
     }
 
+    #[inline(always)]
     fn has_doubled(&self, times: usize, iteration: usize) -> bool {
         self.doublings >= times && iteration - self.doubled_at <= (iteration / 4).max(2)
     }
@@ -95,6 +96,7 @@ impl Monitor {
     }
 
     /// Whether growth explains an overflow, for which less evidence is enough.
+    #[inline(always)]
     pub(super) fn was_growing(&self, iteration: usize) -> bool {
         self.has_doubled(2, iteration)
     }

@@ -1,6 +1,6 @@
 //! The one loop.
 
-use super::line::Line;
+use super::line::{GENERAL, Line, PLAIN};
 use super::monitor::Monitor;
 use super::{GradientDescent, Solution};
 use crate::batch::{self, Batch};
@@ -12,7 +12,9 @@ use crate::observe::Observer;
 use crate::parameters::{Parameters, Scalar, assign, require_length};
 use crate::step::{self, Step};
 use crate::stop::{Snapshot, Stop};
-use core::{fmt, mem::swap};
+
+use core::fmt;
+use core::mem::{ManuallyDrop, forget, needs_drop, swap};
 
 /// A run that you advance yourself. [`GradientDescent::minimize`] is a loop over one.
 ///
@@ -76,7 +78,7 @@ where
     pub fn step(&mut self) -> bool {
         let iteration = self.line.iteration;
         if self.end.is_none()
-            && let Err(end) = self.iterate()
+            && let Err(end) = self.iterate::<GENERAL>()
         {
             self.end = Some(end);
         }
@@ -84,16 +86,16 @@ where
     }
 
     #[inline(always)]
-    fn iterate(&mut self) -> Result<(), Interrupt> {
+    fn iterate<const MODE: bool>(&mut self) -> Result<(), Interrupt> {
         let is_sampled = self.line.source.is_sampled();
         let mut ends_epoch = true;
-        if self.line.source.is_whole() && self.monitor.needs_attention(self.line.here.norm) && self.attend()? {
+        if MODE && self.line.source.is_whole() && self.monitor.needs_attention(self.line.here.norm) && self.attend()? {
             // A probe found the way on.
         } else if is_sampled {
             ends_epoch = self.next_batch()?;
             // Where no step helps one batch, the next may do better.
-            let _ = self.descend()? || self.restart()?;
-        } else if !self.descend()? {
+            let _ = self.descend::<MODE>()? || self.restart()?;
+        } else if !self.descend::<MODE>()? {
             self.recover()?;
         }
         self.line.iteration += 1;
@@ -108,10 +110,10 @@ where
 
     /// Finds a direction and a size, validates the new point, and moves there. Returns false if no size will do.
     #[inline(always)]
-    pub(super) fn descend(&mut self) -> Result<bool, Interrupt> {
+    pub(super) fn descend<const MODE: bool>(&mut self) -> Result<bool, Interrupt> {
         let GradientDescent { direction, step, .. } = self.settings;
         let line = &mut self.line;
-        line.aim(
+        line.aim::<MODE>(
             #[inline(always)]
             |at, out| direction.direct(&mut self.direction, at, out),
         );
@@ -128,21 +130,22 @@ where
         if !is_blind && let Some(trial) = line.recall(size) {
             line.remember(&trial);
         } else {
-            let placed = line.place(size);
+            let placed = line.place::<MODE>(size);
             let has_landed = line.landed(&placed);
             if has_landed && line.source.is_sampled() {
                 // The next batch evaluates it.
                 swap(&mut line.here.x, &mut line.there.x);
                 return Ok(true);
             }
-            if !(has_landed && line.evaluate(&placed).map(|_| line.there.is_finite())?) {
-                return Err(self.explain_landing().into());
+            if !(has_landed && line.evaluate::<MODE>(&placed).map(|_| line.there.is_finite())?) {
+                let accident = self.accident(&self.line.there, &self.line.here.x);
+                return Err(accident.explain_step(self.line.direction.clone()).into());
             }
         }
         if !line.source.is_sampled() {
             direction.learn(&mut self.direction, line.secant());
         }
-        line.commit();
+        line.commit::<MODE>();
         Ok(true)
     }
 
@@ -150,7 +153,7 @@ where
     #[cold]
     pub(super) fn restart(&mut self) -> Result<bool, Interrupt> {
         self.forget();
-        self.descend()
+        self.descend::<GENERAL>()
     }
 
     pub(super) fn forget(&mut self) {
@@ -160,12 +163,14 @@ where
 
     #[inline(always)]
     fn next_batch(&mut self) -> Result<bool, Interrupt> {
-        if core::mem::take(&mut self.line.source.whole) {
+        let was_whole = core::mem::take(&mut self.line.source.whole);
+        if was_whole {
             self.anchor();
         }
         let source = &mut self.line.source;
         let ends_epoch = source.batch.advance(&mut source.state, source.objective);
-        self.refresh()?;
+        // An interruption leaves the figures as they were.
+        self.refresh().inspect_err(|_| self.line.source.whole = was_whole)?;
         self.tally.epoch_sum += self.line.here.value;
         self.tally.epoch_steps += 1;
         Ok(ends_epoch)
@@ -186,7 +191,7 @@ where
     #[inline(always)]
     pub(super) fn refresh(&mut self) -> Result<(), Interrupt> {
         if !self.line.refresh()? {
-            return Err(self.explain_here().into());
+            return Err(self.accident(&self.line.here, &self.line.there.x).explain().into());
         }
         self.monitor.track_rise(self.line.here.value - self.line.start_value, self.line.iteration);
         Ok(())
@@ -287,15 +292,34 @@ where
         }
     }
 
-    /// Whether the next iteration is a plain fixed step on a point that needs no heap.
+    /// One iteration, shown to `observer`.
     #[inline(always)]
-    fn is_cruising(&self) -> bool {
-        let line = &self.line;
-        !core::mem::needs_drop::<F::Point>()
-            && self.settings.step.kind() == step::Kind::Blind
-            && !line.source.is_sampled()
-            && line.region.is_none()
-            && !self.monitor.needs_attention(line.here.norm)
+    fn step_observed<const MODE: bool>(
+        &mut self,
+        observer: &mut (impl Observer<F::Point> + ?Sized),
+    ) -> Result<(), Interrupt> {
+        let iteration = self.line.iteration;
+        let result = self.iterate::<MODE>();
+        let is_stopped = self.line.iteration > iteration && observer.observe(self.x(), &self.snapshot()).is_break();
+        if is_stopped && result.is_ok() { Err(Interrupt::Stop(Termination::Requested)) } else { result }
+    }
+
+    /// The same iterations, for as long as they are known to make no calls, on a copy of the run whose address is never
+    /// taken. A small point then stays in registers, which makes a fixed step four times as fast.
+    #[inline(never)]
+    fn cruise(self, observer: &mut (impl Observer<F::Point> + ?Sized)) -> Self {
+        // Dropping the run after a panic would take its address.
+        let mut run = ManuallyDrop::new(self);
+        // Already so; as a constant it costs nothing.
+        run.line.source.maximizing = false;
+        while !run.monitor.needs_attention(run.line.here.norm) {
+            if let Err(end) = run.step_observed::<PLAIN>(observer) {
+                let mut run = ManuallyDrop::into_inner(run);
+                forget(run.end.replace(end));
+                return run;
+            }
+        }
+        ManuallyDrop::into_inner(run)
     }
 
     /// Steps to the end under the eyes of `observer`, which first sees the current point.
@@ -303,12 +327,18 @@ where
     pub fn complete(mut self, observer: &mut (impl Observer<F::Point> + ?Sized)) -> Result<Solution<F::Point>> {
         self.wants_full_data |= observer.needs_full_data();
         observer.begin(&self.settings.stop.needs());
-        'run: while observer.observe(self.x(), &self.snapshot()).is_continue() && self.step() {
-            // The same loop again, where it is known to make no calls: a small point then stays in registers.
-            while self.is_cruising() {
-                if !(observer.observe(self.x(), &self.snapshot()).is_continue() && self.step()) {
-                    break 'run;
-                }
+        if observer.observe(self.x(), &self.snapshot()).is_break() {
+            self.end.get_or_insert(Interrupt::Stop(Termination::Requested));
+        }
+        let is_light = self.settings.step.kind() == step::Kind::Blind
+            && !self.line.source.is_sampled()
+            && !needs_drop::<F::Point>();
+        while self.end.is_none() {
+            let is_plain = self.line.region.is_none() && !self.line.source.maximizing;
+            if is_light && is_plain && !self.monitor.needs_attention(self.line.here.norm) {
+                self = self.cruise(observer);
+            } else if let Err(end) = self.step_observed::<GENERAL>(observer) {
+                self.end = Some(end);
             }
         }
         observer.end();

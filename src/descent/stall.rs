@@ -2,7 +2,7 @@
 
 use super::Run;
 use super::floor::{Demand, Probe};
-use super::line::Line;
+use super::line::{GENERAL, Line};
 use crate::batch::Batch;
 use crate::direction::Direction;
 use crate::error::{Interrupt, Result, Termination, fault};
@@ -48,7 +48,7 @@ where
     /// Moves to the point that a probe left.
     fn follow_probe(&mut self) {
         self.forget();
-        self.line.commit();
+        self.line.commit::<GENERAL>();
         self.monitor.blind_moves += 1;
     }
 
@@ -116,8 +116,7 @@ where
     }
 
     /// The end of a run whose gradient has vanished.
-    #[cold]
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn reach_floor(&mut self) -> Interrupt {
         match self.is_steered().then(|| self.probe().audit()) {
             // A budget that leaves nothing for the audit does not undo the convergence.

@@ -2,7 +2,8 @@
 
 use super::line::Site;
 use crate::error::{Error, fault};
-use crate::parameters::{Parameters, first_non_finite};
+use crate::kernel::vector;
+use crate::parameters::{Parameters, Scalar, first_non_finite};
 use alloc::{format, string::String};
 
 #[cold]
@@ -36,5 +37,55 @@ pub(super) fn describe<P: Parameters>(site: &Site<P>, value: f64) -> String {
         format!("entry {i} of the gradient is {entry} (the gradient must write every entry; zero it before `+=`)")
     } else {
         "the norm of the gradient overflows".into()
+    }
+}
+
+/// A point that is not finite, where no search can step around it.
+pub(super) struct Accident<P> {
+    pub(super) site: Site<P>,
+    pub(super) before: P,
+    pub(super) maximizing: bool,
+    /// NaN if this is the start.
+    pub(super) start_value: f64,
+    pub(super) step: usize,
+    pub(super) step_size: f64,
+    pub(super) was_falling: bool,
+    pub(super) was_growing: bool,
+}
+
+impl<P: Parameters> Accident<P> {
+    /// For a step along `direction`, which may itself be the cause.
+    #[cold]
+    pub(super) fn explain_step(self, direction: P) -> Error {
+        match first_non_finite(direction.entries()).filter(|_| !self.was_growing) {
+            Some((i, entry)) => fault!(
+                NonFinite,
+                "entry {i} of the direction is {entry}; clip the gradient, rescale the objective, or use `f64`"
+            ),
+            None => self.explain(),
+        }
+    }
+
+    #[cold]
+    pub(super) fn explain(self) -> Error {
+        let Self { site, step, .. } = &self;
+        let sign = if self.maximizing { -1.0 } else { 1.0 };
+        let (what, has_overflowed) = (describe(site, sign * site.value), first_non_finite(site.x.entries()).is_some());
+        let [after, before] = [&site.x, &self.before].map(|x| vector::largest(x.entries()));
+        let has_leapt = site.value == f64::INFINITY && after * P::Scalar::PRECISION > before.max(1.0);
+        if site.value == f64::NEG_INFINITY && !has_overflowed {
+            infinite_value(self.maximizing)
+        } else if self.start_value.is_nan() {
+            fault!(NonFinite, "at the start, {what}; check the objective, or start inside its domain")
+        } else if has_overflowed && self.was_falling {
+            runaway_point()
+        } else if has_overflowed || has_leapt || self.was_growing {
+            diverged(sign * self.start_value, sign * f64::INFINITY, self.step_size)
+        } else {
+            fault!(
+                NonFinite,
+                "at step {step}, {what}; use a smaller step or a line search, or set `bounds` to the objective's domain"
+            )
+        }
     }
 }

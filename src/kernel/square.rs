@@ -8,21 +8,20 @@ const INLINE: usize = 8;
 /// `out = matrix·v`.
 #[inline(always)]
 pub(crate) fn product<T: Scalar>(out: &mut [T], matrix: &[T], v: &[T]) {
-    #[inline(always)]
-    fn rows<T: Scalar>(out: &mut [T], matrix: &[T], v: &[T]) {
-        let n = out.len();
-        out.fill(T::zero());
-        for i in 0..n {
-            for (out, &entry) in out.iter_mut().zip(&matrix[i * n..][..n]) {
-                *out += v[i] * entry;
-            }
-        }
-    }
     #[inline(never)]
     fn dispatched<T: Scalar>(out: &mut [T], matrix: &[T], v: &[T]) {
-        super::vectorized!(_ => rows(out, matrix, v));
+        out.fill(T::zero());
+        super::vectorized!(_ => for (row, &v) in matrix.chunks_exact(v.len()).zip(v) {
+            out.iter_mut().zip(row).for_each(|(out, &entry)| *out += v * entry);
+        });
     }
-    if out.len() < INLINE { rows(out, matrix, v) } else { dispatched(out, matrix, v) }
+    let n = out.len();
+    if n >= INLINE {
+        return dispatched(out, matrix, v);
+    }
+    for (out, row) in out.iter_mut().zip(matrix[..n * n].chunks_exact(n)) {
+        *out = row.iter().zip(v).fold(T::neg_zero(), |sum, (&entry, &v)| sum + entry * v);
+    }
 }
 
 /// `matrix += a·bᵀ + b·aᵀ`, which keeps it symmetric to the last bit.
@@ -42,5 +41,5 @@ pub(crate) fn add_outer<T: Scalar>(matrix: &mut [T], a: &[T], b: &[T]) {
     fn dispatched<T: Scalar>(matrix: &mut [T], a: &[T], b: &[T]) {
         super::vectorized!(_ => rows(matrix, a, b));
     }
-    if a.len() < INLINE { rows(matrix, a, b) } else { dispatched(matrix, a, b) }
+    if a.len() < INLINE { rows(&mut matrix[..a.len() * a.len()], a, b) } else { dispatched(matrix, a, b) }
 }

@@ -80,11 +80,18 @@ fn in_lanes<V: Simd, T: Scalar, const W: usize, const R: usize, const S: usize>(
     // Left to find the sums' lanes by itself, the compiler often pairs the wrong ones.
     let mut registers = [[T::Native::<V>::splat(simd, T::zero()); LANES / 2]; S];
     let mut sums = one_by_one(&mut outputs, inputs, groups * LANES..length, &entry);
-    let sources = inputs.map(#[inline(always)] |input| &input.as_chunks::<LANES>().0[..groups]);
-    let targets = outputs.map(#[inline(always)] |output| &mut output.as_chunks_mut::<LANES>().0[..groups]);
+    let sources = inputs.map(
+        #[inline(always)]
+        |input| &input.as_chunks::<LANES>().0[..groups],
+    );
+    let targets = outputs.map(
+        #[inline(always)]
+        |output| &mut output.as_chunks_mut::<LANES>().0[..groups],
+    );
     for group in 0..groups {
         // Working on copies tells the compiler that outputs and inputs do not overlap.
-        let (mut read, mut written, mut terms) = ([[T::zero(); LANES]; R], [[T::zero(); LANES]; W], [[T::zero(); LANES]; S]);
+        let (mut read, mut written, mut terms) =
+            ([[T::zero(); LANES]; R], [[T::zero(); LANES]; W], [[T::zero(); LANES]; S]);
         for r in 0..R {
             read[r] = sources[r][group];
         }

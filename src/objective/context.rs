@@ -25,7 +25,10 @@ impl<'a, T> Context<'a, T> {
     /// Counts `calls` of the loss that are about to be made, or ends the run if its budget does not allow them.
     #[inline(always)]
     pub fn spend(&mut self, calls: usize) -> Result<(), Interrupt> {
-        self.remaining = self.remaining.checked_sub(calls).ok_or(Interrupt::Stop(Termination::MaxEvaluations))?;
+        if calls > self.remaining {
+            return Err(Interrupt::Stop(Termination::MaxEvaluations));
+        }
+        self.remaining -= calls;
         Ok(())
     }
 }
