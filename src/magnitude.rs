@@ -41,7 +41,7 @@ impl Magnitudes {
     /// The size of `entry`, as a multiple of [`typical`](Self::typical).
     pub(crate) fn relative<T: Scalar>(&self, entry: T) -> f64 {
         // The square of a size must stay in range.
-        let limit = if size_of::<T>() == 8 { 200.0 } else { 40.0 };
+        let limit = if size_of::<T>() == 8 { 480.0 } else { 50.0 };
         log2(entry.widen()).map_or(1.0, |log| exp2((self.trust * (log - self.mean)).clamp(-limit, limit)))
     }
 }

@@ -55,10 +55,10 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
         Self { line, scratch, reach: if reach > 0.0 { reach } else { 1.0 }, demand }
     }
 
-    /// The scale of an entry.
+    /// The scale of an entry: its own, however small, since a larger move could unsettle the objective altogether.
     fn size(&self) -> impl Fn(Value<F>) -> Value<F> + Copy + Send + use<F, B> {
         let least = Value::<F>::narrow(Self::EPSILON * self.reach).max(Float::min_positive_value());
-        move |x| if x.abs() > least { x.abs() } else { least }
+        move |x| if x.is_normal() { x.abs() } else { least }
     }
 
     /// Points each entry downhill, at its own scale.
@@ -164,7 +164,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
                 }
             }
             swap(&mut self.line.direction, self.scratch);
-            (open, size) = (remaining, size * (2.0 * growth).clamp(4.0, 64.0));
+            (open, size) = (remaining, size * (2.0 * growth).max(4.0).min(size.max(64.0)));
         }
         Ok(false)
     }
