@@ -1,4 +1,9 @@
-//! What every rank runs.
+//! Spreads a regression's rows over the ranks of an MPI job, and checks every answer against a single process.
+//!
+//! ```sh
+//! cargo build --example sharded --features mpi
+//! mpirun -n 3 target/debug/examples/sharded
+//! ```
 
 use downhill::distributed::Sharded;
 use downhill::distributed::mpi::{self, topology::SimpleCommunicator, traits::*};
@@ -162,7 +167,7 @@ fn a_rank_that_returns_early_fails_the_others(job: &Job) {
     }
 }
 
-pub fn run() {
+fn main() {
     let universe = mpi::initialize().expect("MPI starts once");
     let world = universe.world();
     let job = Job { rank: world.rank() as usize, last: world.size() as usize - 1, world };
