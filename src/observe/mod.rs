@@ -1,4 +1,34 @@
 //! Observers: watch a run, and stop it.
+//!
+//! A pair of observers is an observer, and so is a `&mut` to one or an `Option` of one.
+//!
+//! ```
+//! # use downhill::prelude::*;
+//! # let f = from_fn(|x: &f64, g: &mut f64| { *g = *x; x * x / 2.0 });
+//! let mut history = History::new();
+//! let print = observer(|x, now| println!("step {}: {x}", now.iterations));
+//! let optimizer = GradientDescent::new().step(Fixed(0.5)).stop(MaxIterations(2));
+//! optimizer.minimize_observed(&f, 1.0, &mut (&mut history, print))?;
+//! assert_eq!(history.snapshots().len(), 3);
+//! # Ok::<(), downhill::Error>(())
+//! ```
+
+#[cfg(target_has_atomic = "ptr")]
+mod cancel;
+mod closure;
+mod combine;
+mod early_stopping;
+mod history;
+#[cfg(feature = "progress")]
+mod progress;
+
+#[cfg(target_has_atomic = "ptr")]
+pub use cancel::Cancel;
+pub use closure::{FromClosure, Reply, observer};
+pub use early_stopping::EarlyStopping;
+pub use history::History;
+#[cfg(feature = "progress")]
+pub use {indicatif, progress::Progress};
 
 use crate::stop::{Needs, Snapshot};
 use core::ops::ControlFlow;
@@ -33,4 +63,10 @@ impl<P> Observer<P> for () {
     }
 }
 
-pub(crate) mod prelude {}
+pub(crate) mod prelude {
+    #[cfg(target_has_atomic = "ptr")]
+    pub use super::Cancel;
+    #[cfg(feature = "progress")]
+    pub use super::Progress;
+    pub use super::{EarlyStopping, History, observer};
+}
