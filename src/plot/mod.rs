@@ -1,1 +1,185 @@
-//! Pictures of runs.
+//! Pictures of runs, as SVG. Each is one call on the [`History`] of one run or several.
+//!
+//! ```
+//! use downhill::{plot, prelude::*};
+//!
+//! let f = from_fn(|&[x, y]: &[f64; 2], g: &mut [f64; 2]| {
+//!     *g = [2.0 * x, 20.0 * y];
+//!     x * x + 10.0 * y * y
+//! });
+//! let mut history = History::new().with_points();
+//! GradientDescent::momentum(0.02, 0.8).stop(MaxIterations(50)).minimize_observed(&f, [3.0, 1.0], &mut history)?;
+//!
+//! let svg = plot::paths("A narrow bowl", &f, &[("momentum", &history)])?;
+//! assert!(svg.starts_with("<svg")); // ready for `std::fs::write("paths.svg", svg)`
+//! # Ok::<(), downhill::Error>(())
+//! ```
+
+mod axis;
+mod canvas;
+mod contour;
+
+use crate::error::{Result, require};
+use crate::objective::Objective;
+use crate::observe::History;
+use crate::parameters::{Parameters, Scalar, widened};
+use crate::stop::Snapshot;
+use alloc::{format, string::String, vec, vec::Vec};
+use axis::Axis;
+use canvas::{Mark, Series, Xy};
+
+/// Samples of a 1-D objective.
+const CURVE_SAMPLES: usize = 400;
+/// The margin around paths, as a share of their extent, in which the objective shows where they did not go.
+const PATH_MARGIN: f64 = 0.15;
+const DATA_MARGIN: f64 = 0.04;
+const MOST_LINES: usize = 12;
+
+/// What [`convergence`] draws.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Measure {
+    /// The value, for an objective that falls toward zero.
+    Value,
+    /// The distance of the value from this optimum, for any other.
+    Gap(f64),
+    /// The norm of the gradient.
+    GradientNorm,
+}
+
+/// Draws `measure` against the iteration for each labelled run, on a logarithmic axis.
+/// Figures that are not positive have no place on it, and are left out.
+///
+/// ```
+/// # use downhill::{plot::{self, Measure}, prelude::*};
+/// # let f = from_fn(|x: &f64, g: &mut f64| { *g = *x; x * x / 2.0 });
+/// let [mut slow, mut fast] = [History::new(), History::new()];
+/// GradientDescent::new().step(Fixed(0.1)).stop(MaxIterations(30)).minimize_observed(&f, 1.0, &mut slow)?;
+/// GradientDescent::new().step(Fixed(0.5)).stop(MaxIterations(30)).minimize_observed(&f, 1.0, &mut fast)?;
+/// let svg = plot::convergence("Two steps", Measure::Value, &[("0.1", &slow), ("0.5", &fast)])?;
+/// assert!(svg.contains("Two steps"));
+/// # Ok::<(), downhill::Error>(())
+/// ```
+pub fn convergence<P>(title: &str, measure: Measure, runs: &[(&str, &History<P>)]) -> Result<String> {
+    let (name, figure): (_, &dyn Fn(&Snapshot) -> f64) = match measure {
+        Measure::Value => ("value", &|now| now.value),
+        Measure::Gap(optimum) => ("|value - optimum|", &move |now| (now.value - optimum).abs()),
+        Measure::GradientNorm => ("gradient norm", &|now| now.gradient_norm),
+    };
+    let curve = |history: &History<P>| {
+        history.snapshots().iter().map(|now| (now.iterations as f64, figure(now).log10())).collect()
+    };
+    let series = labelled(runs.iter().map(|(label, history)| Ok((*label, curve(history)))), Mark::Curve)?;
+    let points = || series.iter().flat_map(|series| &series.points);
+    require!(
+        points().any(|point| point.1.is_finite()),
+        "no run has a positive, finite {name} to draw; pass each history to a run, and try `Measure::Gap` for a negative value"
+    );
+    let x = Axis::counting("iteration", points().map(|point| point.0))?;
+    canvas::draw(title, x, Axis::of_exponents(name, points().map(|point| point.1))?, &series)
+}
+
+/// Draws each labelled run's path: over the curve of an objective of one variable, or the contours of one of two.
+///
+/// The histories must be made [`with_points`](History::with_points). The objective is evaluated in a margin around the
+/// paths too, whatever the runs' bounds; where it is not finite, nothing is drawn. See the [module](self) for an example.
+pub fn paths<F: Objective + ?Sized>(title: &str, objective: &F, runs: &[(&str, &History<F::Point>)]) -> Result<String> {
+    require!(!runs.is_empty(), "there are no runs to draw");
+    let mut probe = recorded(runs[0].1)?[0].clone();
+    objective.check_start(&probe)?;
+    let size = probe.entries().len();
+    let mut height = |at: [f64; 2]| {
+        probe.entries_mut().iter_mut().zip(at).for_each(|(entry, at)| *entry = Scalar::narrow(at));
+        objective.value(&probe).widen()
+    };
+    let mut path = |history| -> Result<Vec<Xy>> {
+        let place = |point| match widened(point)[..] {
+            [x] if size == 1 => Ok((x, height([x, 0.0]))),
+            [x, y] if size == 2 => Ok((x, y)),
+            _ => Err(crate::Error::invalid_input("paths can be drawn if all points have 1 entry, or all have 2")),
+        };
+        recorded(history)?.iter().map(place).collect()
+    };
+    let paths = labelled(runs.iter().map(|&(label, history)| Ok((label, path(history)?))), Mark::Path)?;
+    let points = || paths.iter().flat_map(|series| &series.points);
+    let x = Axis::around(if size == 1 { "x" } else { "x[0]" }, points().map(|point| point.0), PATH_MARGIN)?;
+    let (y, mut series) = if size == 1 {
+        let curve: Vec<Xy> = x.samples(CURVE_SAMPLES).map(|x| (x, height([x, 0.0]))).collect();
+        let y = Axis::around("value", curve.iter().chain(points()).map(|point| point.1), DATA_MARGIN)?;
+        (y, vec![Series::backdrop(Mark::Curve, curve)])
+    } else {
+        let y = Axis::around("x[1]", points().map(|point| point.1), PATH_MARGIN)?;
+        (y, contour::lines(x, y, height).into_iter().map(|line| Series::backdrop(Mark::Hairline, line)).collect())
+    };
+    series.extend(paths);
+    canvas::draw(title, x, y, &series)
+}
+
+/// Draws the data (`x`, `y`) and a regression's succession of lines, from faint at the start to bold at the end.
+///
+/// The history must be made [`with_points`](History::with_points). Each point is an intercept and a slope, or a slope alone.
+///
+/// ```
+/// # use downhill::{plot, prelude::*};
+/// let (x, y) = ([0.0, 1.0], [1.0, 3.0]);
+/// let squares = from_fn(|&[b, w]: &[f64; 2], g: &mut [f64; 2]| {
+///     let residuals = [b - y[0], b + w - y[1]];
+///     *g = [residuals[0] + residuals[1], residuals[1]];
+///     (residuals[0].powi(2) + residuals[1].powi(2)) / 2.0
+/// });
+/// let mut history = History::new().with_points();
+/// GradientDescent::new().stop(MaxIterations(5)).minimize_observed(&squares, [0.0; 2], &mut history)?;
+/// assert!(plot::fitted_lines("A fit", &x, &y, &history)?.contains("step 5"));
+/// # Ok::<(), downhill::Error>(())
+/// ```
+pub fn fitted_lines<P: Parameters>(
+    title: &str,
+    x: &[P::Scalar],
+    y: &[P::Scalar],
+    history: &History<P>,
+) -> Result<String> {
+    require!(x.len() == y.len(), "x has {} entries, but y has {}", x.len(), y.len());
+    let (points, data) = (recorded(history)?, x.iter().zip(y).map(|(x, y)| (x.widen(), y.widen())).collect());
+    let across = Axis::around("x", x.iter().map(|x| x.widen()), DATA_MARGIN)?;
+    let mut series = vec![Series::backdrop(Mark::Dots, data)];
+    // A descent moves most at first, so the lines are spaced geometrically.
+    let spaced = |line: usize| (points.len() as f64).powf(line as f64 / (MOST_LINES - 1) as f64).round() as usize - 1;
+    let mut shown: Vec<usize> = (0..MOST_LINES).map(spaced).collect();
+    shown.dedup();
+    for (line, &index) in shown.iter().enumerate() {
+        let (intercept, slope) = match widened(&points[index])[..] {
+            [slope] => (0.0, slope),
+            [intercept, slope] => (intercept, slope),
+            _ => return Err(crate::Error::invalid_input("a line is an intercept and a slope, or a slope alone")),
+        };
+        let is_last = line + 1 == shown.len();
+        let label = (line == 0 || is_last).then(|| format!("step {}", history.snapshots()[index].iterations));
+        let fade = 0.2 + 0.6 * line as f64 / shown.len() as f64;
+        let (mark, colour) =
+            if is_last { (Mark::Curve, canvas::colour(1, 1.0)) } else { (Mark::Hairline, canvas::colour(0, fade)) };
+        series.push(Series {
+            label,
+            mark,
+            colour,
+            points: across.samples(2).map(|x| (x, intercept + slope * x)).collect(),
+        });
+    }
+    let up = Axis::around("y", series.iter().flat_map(|series| &series.points).map(|point| point.1), DATA_MARGIN)?;
+    canvas::draw(title, across, up, &series)
+}
+
+fn recorded<P>(history: &History<P>) -> Result<&[P]> {
+    require!(!history.points().is_empty(), "a history has no points; pass `History::new().with_points()` to the run");
+    Ok(history.points())
+}
+
+/// Gives each run a colour of its own.
+fn labelled<'a>(runs: impl Iterator<Item = Result<(&'a str, Vec<Xy>)>>, mark: Mark) -> Result<Vec<Series>> {
+    let series = |index, (label, points): (&str, _)| Series {
+        label: Some(label.into()),
+        mark,
+        colour: canvas::colour(index, 1.0),
+        points,
+    };
+    runs.enumerate().map(|(index, run)| Ok(series(index, run?))).collect()
+}
