@@ -79,6 +79,11 @@ fn clip<T: Scalar>(value: T, low: T, high: T) -> T {
     if value > high { high } else { value }
 }
 
+#[inline(always)]
+fn is_blocked<T: Scalar>(x: T, direction: T, low: T, high: T) -> bool {
+    ((x <= low) & (direction < T::zero())) | ((x >= high) & (direction > T::zero()))
+}
+
 impl<P: Parameters<Scalar = T>, T: Scalar> Region<P> {
     fn new(penalty: &Penalty, x: &mut P) -> Result<Self> {
         let (n, bounds) = (x.entries().len(), penalty.bounds.as_ref());
@@ -156,10 +161,28 @@ impl<P: Parameters<Scalar = T>, T: Scalar> Region<P> {
     /// Zeroes the entries of `direction` that the box stops at once.
     pub(crate) fn restrict(&self, x: &[T], direction: &mut [T]) {
         sweep([direction], [x, &self.low, &self.high], |[d], [x, low, high]| {
-            let blocked = ((x <= low) & (*d < T::zero())) | ((x >= high) & (*d > T::zero()));
-            *d = if blocked { T::zero() } else { *d };
+            *d = if is_blocked(x, *d, low, high) { T::zero() } else { *d };
             []
         });
+    }
+
+    /// Pins the free entries that `direction` pushes straight out of the box. Returns whether there were any.
+    pub(crate) fn pin_blocked(&mut self, x: &[T], direction: &[T]) -> bool {
+        self.free_changed = false;
+        for (i, (&x, &d)) in x.iter().zip(direction).enumerate() {
+            if self.free[i] & is_blocked(x, d, self.low[i], self.high[i]) {
+                (self.low[i], self.high[i], self.reduced.entries_mut()[i]) = (x, x, T::zero());
+                (self.free[i], self.free_changed) = (false, true);
+            }
+        }
+        self.free_changed
+    }
+
+    /// A size just past that at which the box first stops an entry.
+    pub(crate) fn first_bend(&self, x: &[T], direction: &[T]) -> f64 {
+        let sizes = (0..x.len())
+            .map(|i| (if direction[i] < T::zero() { self.low[i] } else { self.high[i] } - x[i]) / direction[i]);
+        (1.0 + 4.0 * T::PRECISION) * sizes.filter(|size| *size > T::zero()).fold(T::infinity(), T::min).widen()
     }
 
     /// `to = clip(from + size·direction)`.

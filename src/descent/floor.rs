@@ -21,6 +21,9 @@ const NEAREST: f64 = 8.0;
 const FARTHEST: f64 = 512.0;
 /// Conjugate directions searched for a valley. It bounds what a large problem spends on confirming.
 const MOST_CONJUGATE: usize = 16;
+/// Rounding `x` changes the value by about ε² of its fall, unless `x` is far larger than its travel or the problem is
+/// badly conditioned. This allows 10⁸ times that in `f64`, and is never met in `f32`.
+const FINE_GRAIN: f64 = 1e-22;
 const SEARCH: Wolfe = Wolfe::new(1e-4, 0.5);
 
 pub(super) struct Probe<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> {
@@ -29,6 +32,15 @@ pub(super) struct Probe<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> {
     /// The largest entry of the start or of the current point.
     reach: f64,
     demand: Demand,
+}
+
+/// How the gradient answered a move within rounding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Settling {
+    Unsettled,
+    /// Settled, but floats are so far apart here that a valley could hide between them.
+    Coarse,
+    Fine,
 }
 
 /// What a lower point must offer to refute the floor.
@@ -101,18 +113,22 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
     }
 
     /// Whether every entry settles within rounding. It usually takes one evaluation.
-    pub(super) fn is_settled(&mut self) -> Result<bool, Interrupt> {
+    pub(super) fn settle(&mut self) -> Result<Settling, Interrupt> {
         self.aim_downhill();
-        let mut size = NEAREST * Self::EPSILON;
-        while size <= FARTHEST * Self::EPSILON && self.look(size)?.is_some_and(|trial| trial.change.is_finite()) {
+        let (mut size, mut grain) = (NEAREST * Self::EPSILON, 0.0);
+        while size <= FARTHEST * Self::EPSILON
+            && let Some(trial) = self.look(size)?.filter(|trial| trial.change.is_finite())
+        {
+            grain = f64::max(grain, size * (trial.slope - trial.start_slope).abs());
             let (open, growth) = self.sift(size);
             if open == 0 {
-                return Ok(true);
+                let is_fine = grain < FINE_GRAIN * (self.line.start_value - self.line.here.value);
+                return Ok(if is_fine { Settling::Fine } else { Settling::Coarse });
             }
             swap(&mut self.line.direction, self.scratch);
             size *= (2.0 * growth).max(4.0);
         }
-        Ok(false)
+        Ok(Settling::Unsettled)
     }
 
     /// Searches the line from `first`. Returns whether it left a point in `there` that refutes the floor.

@@ -189,7 +189,21 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
         let (rounding, larger) = (self.rounding(), change.abs().max(-step.predicted));
         let is_real_fall = change < -rounding && change >= 2.0 * step.predicted;
         let tie = larger <= rounding || (!is_real_fall && (larger <= self.noise() || change == 0.0) && self.is_short());
-        Ok(Trial { size, change, start_slope: step.predicted / size, slope: f64::NAN, tie, bent: step.bent })
+        Ok(Trial {
+            size,
+            change,
+            start_slope: step.predicted / size,
+            slope: f64::NAN,
+            tie,
+            bent: step.bent,
+            first_bend: self.first_bend(step.bent && change >= 0.0),
+        })
+    }
+
+    #[inline(always)]
+    fn first_bend(&self, is_wanted: bool) -> f64 {
+        let region = self.region.as_ref().filter(|_| is_wanted);
+        region.map_or(0.0, |region| region.first_bend(self.here.x.entries(), self.direction.entries()))
     }
 
     /// How far two values that are computed with care may differ by rounding alone.
@@ -304,7 +318,15 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
             return Err(super::trouble::runaway_point().into());
         }
         let start_slope = vector::dot(self.reduced(), self.direction.entries());
-        let trial = Trial { size, change: f64::INFINITY, start_slope, slope: f64::NAN, tie: false, bent: false };
+        let trial = Trial {
+            size,
+            change: f64::INFINITY,
+            start_slope,
+            slope: f64::NAN,
+            tie: false,
+            bent: false,
+            first_bend: self.first_bend(true),
+        };
         Ok((start_slope < 0.0 && size.is_finite()).then_some(trial))
     }
 }

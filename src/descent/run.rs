@@ -4,7 +4,7 @@ use super::line::{GENERAL, Line, PLAIN};
 use super::monitor::Monitor;
 use super::{GradientDescent, Solution};
 use crate::batch::{self, Batch};
-use crate::direction::Direction;
+use crate::direction::{self, Direction};
 use crate::error::{Interrupt, Result, Termination};
 use crate::kernel::vector;
 use crate::objective::Differentiable;
@@ -15,6 +15,11 @@ use crate::stop::{Snapshot, Stop};
 
 use core::fmt;
 use core::mem::{ManuallyDrop, forget, needs_drop, swap};
+
+/// Asking again for a direction that a wall blocks saves a third of dense BFGS's evaluations under a penalty.
+/// With many variables some entry is always blocked, and L-BFGS gains too little to pay for it.
+const MOST_REAIMS: usize = 3;
+const MOST_REAIMED_VARIABLES: usize = 500;
 
 /// A run that you advance yourself. [`GradientDescent::minimize`] is a loop over one.
 ///
@@ -117,6 +122,22 @@ where
             #[inline(always)]
             |at, out| direction.direct(&mut self.direction, at, out),
         );
+        if MODE
+            && direction.kind() == direction::Kind::Curvature
+            && line.here.x.entries().len() <= MOST_REAIMED_VARIABLES
+        {
+            // The other entries were counting on a move that the box forbids.
+            for _ in 0..MOST_REAIMS {
+                if !line
+                    .region
+                    .as_mut()
+                    .is_some_and(|region| region.pin_blocked(line.here.x.entries(), line.direction.entries()))
+                {
+                    break;
+                }
+                line.aim::<MODE>(|at, out| direction.direct(&mut self.direction, at, out));
+            }
+        }
         require_length("the direction", &line.direction, line.here.x.entries().len())?;
         let is_blind = step.kind() == step::Kind::Blind;
         if !is_blind {

@@ -1,7 +1,7 @@
 //! What a run does when it stops making progress.
 
 use super::Run;
-use super::floor::{Demand, Probe};
+use super::floor::{Demand, Probe, Settling};
 use super::line::{GENERAL, Line};
 use crate::batch::Batch;
 use crate::direction::Direction;
@@ -70,8 +70,9 @@ where
         let is_still = is_steered || !self.probe().is_far();
         self.monitor.postpone(is_still);
         if is_still {
-            let is_settled = self.probe().is_settled()?;
-            if (is_settled || self.is_exhausted()) && self.confirm(is_settled, false)? && is_steered {
+            let settling = self.probe().settle()?;
+            if (settling != Settling::Unsettled || self.is_exhausted()) && self.confirm(settling, false)? && is_steered
+            {
                 self.follow_probe();
                 return Ok(true);
             }
@@ -98,9 +99,11 @@ where
     #[inline(never)]
     pub(super) fn recover(&mut self) -> Result<(), Interrupt> {
         let has_model = self.line.scaled;
-        let is_settled = self.probe().is_settled()?;
-        if is_settled || !self.restart()? {
-            self.confirm(is_settled, has_model)?;
+        self.line.reduce();
+        let settling = self.probe().settle()?;
+        if settling != Settling::Unsettled || !self.restart()? {
+            self.line.reduce();
+            self.confirm(settling, has_model)?;
             self.follow_probe();
         }
         Ok(())
@@ -108,10 +111,10 @@ where
 
     /// Ends the run at the floor, unless a probe refutes it and leaves a better point in `there`.
     /// A direction that models the curvature, and found no step, has looked along the valleys already.
-    fn confirm(&mut self, is_settled: bool, has_model: bool) -> Result<bool, Interrupt> {
+    fn confirm(&mut self, settling: Settling, has_model: bool) -> Result<bool, Interrupt> {
         let mut probe = self.probe();
-        let is_refuted =
-            (!is_settled && probe.follow_entries()?) || (!(is_settled && has_model) && probe.follow_valley()?);
+        let is_refuted = (settling == Settling::Unsettled && probe.follow_entries()?)
+            || (!(settling == Settling::Fine && has_model) && probe.follow_valley()?);
         if is_refuted { Ok(true) } else { Err(self.reach_floor()) }
     }
 

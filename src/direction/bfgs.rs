@@ -7,7 +7,7 @@ use crate::kernel::{square, sweep, vector};
 use crate::magnitude::Magnitudes;
 use crate::parameters::{Parameters, Scalar};
 use alloc::{vec, vec::Vec};
-use num_traits::Zero;
+use num_traits::{One, Zero};
 
 /// A larger matrix takes gigabytes, and L-BFGS is faster long before.
 const MOST_VARIABLES: usize = 16_384;
@@ -53,6 +53,8 @@ impl Bfgs {
 #[derive(Debug)]
 pub struct Inverse<P: Parameters> {
     matrix: Vec<P::Scalar>,
+    /// Room for the rows and columns that a penalty holds.
+    block: Vec<P::Scalar>,
     step: P,
     change: P,
     product: P,
@@ -73,22 +75,20 @@ impl<P: Parameters> Inverse<P> {
         (self.filled, self.scaled) = (true, first_matrix.is_some());
     }
 
-    /// Leaves the inverse of the Hessian's other rows and columns (a Schur complement),
-    /// and keeps the diagonal entry for when the variable is set free.
-    fn hold(&mut self, index: usize) {
-        let n = self.step.entries().len();
-        let row = &self.matrix[index * n..][..n];
-        let diagonal = row[index];
-        if row.iter().enumerate().all(|(j, entry)| j == index || entry.is_zero()) {
-            return;
+    /// Turns `out` = Hg into the product with the inverse of the Hessian's free rows and columns,
+    /// by taking off H·λ for the multipliers λ that zero the other entries.
+    fn hold(&mut self, free: &[bool], out: &mut [P::Scalar]) {
+        let held = || (0..free.len()).filter(|&i| !free[i]);
+        let (n, count) = (free.len(), held().count());
+        let (block, multipliers) = (&mut self.block[..count * count], &mut self.step.entries_mut()[..count]);
+        for (k, i) in held().enumerate() {
+            multipliers[k] = out[i];
+            block[k * count..].iter_mut().zip(held()).for_each(|(entry, j)| *entry = self.matrix[i * n + j]);
         }
-        self.step.entries_mut().copy_from_slice(row);
-        vector::scaled(self.product.entries_mut(), Scalar::narrow(-0.5 / diagonal.widen()), row);
-        square::add_outer(&mut self.matrix, self.step.entries(), self.product.entries());
-        for j in 0..n {
-            (self.matrix[index * n + j], self.matrix[j * n + index]) = (Zero::zero(), Zero::zero());
+        square::solve(block, multipliers);
+        for (i, &multiplier) in held().zip(&*multipliers) {
+            vector::blend(out, One::one(), -multiplier, &self.matrix[i * n..][..n]);
         }
-        self.matrix[index * n + index] = diagonal;
     }
 }
 
@@ -99,8 +99,16 @@ impl<P: Parameters> Direction<P> for Bfgs {
         let n = x.entries().len();
         require!(n <= MOST_VARIABLES, "dense BFGS takes at most {MOST_VARIABLES} variables, not {n}; use L-BFGS");
         require_positive("the first matrix's scale", self.first_matrix.unwrap_or(1.0))?;
-        let matrix = vec![Zero::zero(); n * n];
-        Ok(Inverse { matrix, step: x.clone(), change: x.clone(), product: x.clone(), filled: false, scaled: false })
+        let [matrix, block] = [(); 2].map(|()| vec![Zero::zero(); n * n]);
+        Ok(Inverse {
+            matrix,
+            block,
+            step: x.clone(),
+            change: x.clone(),
+            product: x.clone(),
+            filled: false,
+            scaled: false,
+        })
     }
 
     #[inline(always)]
@@ -108,10 +116,10 @@ impl<P: Parameters> Direction<P> for Bfgs {
         if !inverse.filled {
             inverse.fill(at.x.entries(), self.first_matrix);
         }
-        for (index, _) in at.free.unwrap_or_default().iter().enumerate().filter(|(_, free)| !**free) {
-            inverse.hold(index);
-        }
         square::product(direction.entries_mut(), &inverse.matrix, at.gradient.entries());
+        if let Some(free) = at.free {
+            inverse.hold(free, direction.entries_mut());
+        }
         // Until the matrix has a scale, a gradient of unit length keeps the direction in range.
         let factor = if inverse.scaled { -1.0 } else { -1.0 / at.gradient_norm };
         vector::scale(direction.entries_mut(), Scalar::narrow(factor));
@@ -128,9 +136,6 @@ impl<P: Parameters> Direction<P> for Bfgs {
         });
         if !(sy > 0.0 && sy.is_normal()) {
             return;
-        }
-        for (y, _) in y.iter_mut().zip(secant.free.unwrap_or_default()).filter(|(_, free)| !**free) {
-            *y = Zero::zero();
         }
         // With y divided by s·y, the update is H += s·uᵀ + u·sᵀ, for u = (1/s·y + y·Hy)·s/2 - Hy.
         let rho = 1.0 / sy;

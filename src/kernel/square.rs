@@ -43,3 +43,20 @@ pub(crate) fn add_outer<T: Scalar>(matrix: &mut [T], a: &[T], b: &[T]) {
     }
     if a.len() < INLINE { rows(&mut matrix[..a.len() * a.len()], a, b) } else { dispatched(matrix, a, b) }
 }
+
+/// Overwrites `v` with `matrix⁻¹·v`, and `matrix` with scrap. A positive definite matrix needs no pivoting.
+pub(crate) fn solve<T: Scalar>(matrix: &mut [T], v: &mut [T]) {
+    let n = v.len();
+    super::vectorized!(_ => for k in 0..n {
+        let (pivot, below) = matrix[k * n..].split_at_mut(n);
+        for (i, row) in (k + 1..n).zip(below.chunks_exact_mut(n)) {
+            let factor = pivot[i] / pivot[k];
+            row[i..].iter_mut().zip(&pivot[i..]).for_each(|(entry, &above)| *entry -= factor * above);
+            v[i] = v[i] - factor * v[k];
+        }
+    });
+    for k in (0..n).rev() {
+        let known: T = matrix[k * n..][k + 1..n].iter().zip(&v[k + 1..]).map(|(&entry, &v)| entry * v).sum();
+        v[k] = (v[k] - known) / matrix[k * n + k];
+    }
+}

@@ -42,6 +42,8 @@ pub struct Trial {
     pub tie: bool,
     /// Whether a bound or an L1 kink stopped an entry short.
     pub bent: bool,
+    /// If it did, and the value did not fall: the size at which the first entry stops. Otherwise 0.
+    pub first_bend: f64,
 }
 
 impl Trial {

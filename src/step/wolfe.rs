@@ -134,7 +134,9 @@ pub(super) fn between(low: &Trial, high: &Trial, leap: &mut f64) -> f64 {
     let share = if high.change.is_finite() { (interpolate(low, high) - low.size) / width } else { 0.0 };
     // A value far above the start's says little about where the minimum is.
     let least = if low.size == 0.0 && share < 0.1 { 0.4 / take_leap(leap) } else { 0.1 };
-    low.size + width * if share.is_nan() { 0.5 } else { share.clamp(least, 0.9) }
+    let size = low.size + width * if share.is_nan() { 0.5 } else { share.clamp(least, 0.9) };
+    // Stopping short of the bend that spoiled the trial would leave the same bend for the next line.
+    if size < high.first_bend && high.first_bend < high.size { high.first_bend } else { size }
 }
 
 fn secant(a: &Trial, b: &Trial) -> f64 {
