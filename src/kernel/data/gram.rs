@@ -1,0 +1,201 @@
+//! ZᵀWZ for centred and scaled data Z, without ever holding more than a tile of Z.
+//!
+//! A general matrix product would do twice the work, and copy each tile once more.
+
+use super::lines::{LANES, load, split};
+use super::triangle::Triangle;
+use super::{Packed, Rows, TILE, Units, pieces, reduce, tiles, weights_of};
+use crate::kernel::vectorized;
+use crate::parameters::Scalar;
+use alloc::{vec, vec::Vec};
+use core::ops::Range;
+use fearless_simd::{f32x16, f64x8, prelude::*};
+
+/// Rows in a tile. Three panels of it stay in the first-level cache, and sums of `f32` are widened this often.
+const ROWS: usize = 192;
+
+/// A scalar in which products can be formed.
+pub(crate) trait Lane: Scalar {
+    /// One cache line of it.
+    type Vector<S: Simd>: SimdFloat<S, Element = Self>;
+    const WIDTH: usize = 64 / size_of::<Self>();
+    fn packed(panels: &mut Panels<Self>) -> Packed<'_>;
+}
+
+impl Lane for f32 {
+    type Vector<S: Simd> = f32x16<S>;
+    fn packed(panels: &mut Panels<Self>) -> Packed<'_> {
+        Packed::Single(panels)
+    }
+}
+
+impl Lane for f64 {
+    type Vector<S: Simd> = f64x8<S>;
+    fn packed(panels: &mut Panels<Self>) -> Packed<'_> {
+        Packed::Double(panels)
+    }
+}
+
+/// A tile, cut into panels of columns that are one cache line wide. Each panel is stored row after row.
+#[derive(Debug)]
+pub(crate) struct Panels<U> {
+    memory: Vec<U>,
+    /// Where the first cache line starts.
+    aligned: usize,
+    /// The length of a panel.
+    stride: usize,
+    columns: usize,
+}
+
+impl<U: Lane> Panels<U> {
+    pub(super) fn new(rows: usize, columns: usize) -> Self {
+        // An odd number of lines keeps the panels out of each other's cache sets.
+        let stride = (rows | 1) * U::WIDTH;
+        let memory = vec![U::zero(); columns.div_ceil(U::WIDTH) * stride + U::WIDTH];
+        Self { aligned: memory.as_ptr().align_offset(64).min(U::WIDTH), memory, stride, columns }
+    }
+
+    #[inline(always)]
+    fn index(&self, row: usize, column: usize) -> usize {
+        self.aligned + column / U::WIDTH * self.stride + row * U::WIDTH + column % U::WIDTH
+    }
+
+    #[inline(always)]
+    pub(super) fn entry_mut(&mut self, row: usize, column: usize) -> &mut U {
+        let index = self.index(row, column);
+        &mut self.memory[index]
+    }
+
+    #[inline(always)]
+    pub(super) fn column_mut(&mut self, column: usize) -> impl Iterator<Item = &mut U> {
+        let (start, lane) = (self.index(0, column - column % U::WIDTH), column % U::WIDTH);
+        self.memory[start..][..self.stride].chunks_exact_mut(U::WIDTH).map(move |line| &mut line[lane])
+    }
+
+    #[inline(always)]
+    pub(super) fn write_row<S: Simd, T: Scalar>(
+        &mut self,
+        simd: S,
+        row: usize,
+        entries: &[T],
+        factor: f64,
+        units: Units,
+    ) {
+        let p = self.columns;
+        let (entries, centre, scale) = (split(entries, p), split(units.centre, p), split(units.scale, p));
+        let (start, stride, memory) = (self.index(row, 0), self.stride, &mut self.memory[..]);
+        let index = |column: usize| start + column / U::WIDTH * stride + column % U::WIDTH;
+        for at in 0..entries.0.len() {
+            let deviation = load(simd, &entries.0[at]) - load(simd, &centre.0[at]);
+            let scaled: [f64; LANES] = (deviation * factor * load(simd, &scale.0[at])).into();
+            let out = &mut memory[index(at * LANES)..][..LANES];
+            for lane in 0..LANES {
+                out[lane] = U::narrow(scaled[lane]);
+            }
+        }
+        for at in 0..entries.1.len() {
+            let scaled = (entries.1[at].widen() - centre.1[at]) * factor * scale.1[at];
+            memory[index(entries.0.len() * LANES + at)] = U::narrow(scaled);
+        }
+    }
+
+    /// `out += sign·PᵀP` for the first `rows` rows P, from column `first` on, which starts a panel.
+    pub(super) fn add_products(&self, rows: usize, first: usize, sign: f64, out: &mut Triangle) {
+        let panels = first / U::WIDTH..self.columns.div_ceil(U::WIDTH);
+        vectorized!(simd => {
+            let mut block = Block { simd, panels: self, rows, first, sign, out };
+            // With 32 registers of a whole line each, 24 of them hold sums.
+            if block.has_wide_registers() {
+                let whole = panels.start + panels.len() % 3;
+                for panel in panels.start..whole { block.sweep::<8, 1>(panel); }
+                for panel in (whole..panels.end).step_by(3) {
+                    block.sweep::<8, 3>(panel);
+                }
+            } else {
+                for panel in panels {
+                    block.sweep::<4, 1>(panel);
+                }
+            }
+        });
+    }
+}
+
+/// The state of [`Panels::add_products`].
+struct Block<'a, S, U> {
+    simd: S,
+    panels: &'a Panels<U>,
+    rows: usize,
+    first: usize,
+    sign: f64,
+    out: &'a mut Triangle,
+}
+
+impl<S: Simd, U: Lane> Block<'_, S, U> {
+    #[inline(always)]
+    fn has_wide_registers(&self) -> bool {
+        S::f64s::LEN == LANES
+    }
+
+    /// The products of `N` panels from `panel` on with all the columns up to their end, `M` columns at a time.
+    #[inline(always)]
+    fn sweep<const M: usize, const N: usize>(&mut self, panel: usize) {
+        let (simd, panels, length) = (self.simd, self.panels, self.rows * U::WIDTH);
+        let lines = |panel: usize| &panels.memory[panels.index(0, panel * U::WIDTH)..][..length];
+        let mut right = [&[][..]; N];
+        for n in 0..N {
+            right[n] = lines(panel + n);
+        }
+        for column in (self.first..panels.columns.min((panel + N) * U::WIDTH)).step_by(M) {
+            let (left, lane) = (lines(column / U::WIDTH), column % U::WIDTH / M * M);
+            let mut sums = [[U::Vector::<S>::splat(simd, U::zero()); N]; M];
+            for row in 0..self.rows {
+                let (at, mut vectors) = (row * U::WIDTH, sums[0]);
+                for n in 0..N {
+                    vectors[n] = U::Vector::<S>::from_slice(simd, &right[n][at..at + U::WIDTH]);
+                }
+                let factors = &left[at..at + U::WIDTH][lane..lane + M];
+                for m in 0..M {
+                    for n in 0..N {
+                        sums[m][n] = vectors[n].mul_add(factors[m], sums[m][n]);
+                    }
+                }
+            }
+            for m in 0..M {
+                let out = &mut self.out.padded_row_mut(column + m)[panel * U::WIDTH..][..N * U::WIDTH];
+                let out = out.as_chunks_mut::<LANES>().0;
+                for n in 0..N {
+                    let sum = sums[m][n];
+                    for (half, sum) in sum.as_slice().as_chunks().0.iter().enumerate() {
+                        let out = &mut out[n * U::WIDTH / LANES + half];
+                        *out = load(simd, sum).mul_add(self.sign, load(simd, out)).into();
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Writes `√(weight·share)` for the given rows to the start of `buffer`, and returns that part.
+pub(super) fn roots<'b>(weights: Option<&[f64]>, share: f64, rows: Range<usize>, buffer: &'b mut [f64]) -> &'b [f64] {
+    let roots = &mut buffer[..rows.len()];
+    match weights {
+        None => roots.fill(share.sqrt()),
+        Some(_) => roots.iter_mut().zip(weights_of(weights, rows)).for_each(|(root, w)| *root = (w * share).sqrt()),
+    }
+    roots
+}
+
+/// Σᵢ share·wᵢzᵢzᵢᵀ with products in `U`, and a last row and column of zeros for the intercept.
+pub(crate) fn gram<U: Lane>(x: &dyn Rows, weights: Option<&[f64]>, share: f64, units: Units) -> Triangle {
+    let columns = x.columns();
+    let piece = |rows: Range<usize>| {
+        let (mut panels, mut buffer) = (Panels::<U>::new(ROWS.min(rows.len()), columns), [0.0; TILE]);
+        let mut sum = Triangle::zeros(columns + 1);
+        for tile in tiles(rows, ROWS) {
+            x.pack(tile.start, roots(weights, share, tile.clone(), &mut buffer), units, U::packed(&mut panels));
+            panels.add_products(tile.len(), 0, 1.0, &mut sum);
+        }
+        sum
+    };
+    reduce(0..x.rows(), pieces(x, x.rows(), columns * columns), &piece, Triangle::plus)
+}

@@ -1,0 +1,156 @@
+//! The loss of a linear model and its gradient, from one read of the data.
+
+use super::double::Double;
+use super::{Pick, Rows, TILE, for_each_chunk, pieces, tiles, weights_of};
+use crate::kernel::vector;
+use crate::parameters::Scalar;
+use alloc::{borrow::Cow, vec, vec::Vec};
+
+/// The score of a row x is `intercept + (x - centre)·coefficients`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Affine<'a> {
+    pub(crate) centre: &'a [f64],
+    pub(crate) coefficients: &'a [f64],
+    pub(crate) intercept: f64,
+}
+
+impl Affine<'_> {
+    /// What to add to the scores that `x` gives.
+    fn offset(&self, x: &dyn Rows) -> f64 {
+        if x.is_sparse() { self.intercept - vector::dot(self.centre, self.coefficients) } else { self.intercept }
+    }
+
+    /// Writes the score of every row, and hands each tile of them to `finish` with the index of its first row.
+    pub(crate) fn map_scores(&self, x: &dyn Rows, out: &mut [f64], finish: &(dyn Fn(usize, &mut [f64]) + Sync)) {
+        let (offset, length) = (self.offset(x), x.rows().div_ceil(pieces(x, x.rows(), 0)));
+        for_each_chunk(out, length, 0, &|piece, out| {
+            for (index, scores) in out.chunks_mut(TILE).enumerate() {
+                let first = piece * length + index * TILE;
+                scores.fill(offset);
+                x.add_scores(&Pick::Range(first..first + scores.len()), self.centre, self.coefficients, scores);
+                finish(first, scores);
+            }
+        });
+    }
+}
+
+/// One number for each row, of either scalar.
+pub(crate) trait Column: Sync {
+    /// Writes the picked entries, times `factor`.
+    fn read(&self, pick: &Pick, factor: f64, out: &mut [f64]);
+}
+
+impl<T: Scalar> Column for Cow<'_, [T]> {
+    fn read(&self, pick: &Pick, factor: f64, out: &mut [f64]) {
+        match pick {
+            Pick::Range(rows) => out.iter_mut().zip(&self[rows.clone()]).for_each(|(out, y)| *out = y.widen() * factor),
+            Pick::Listed(rows) => out.iter_mut().zip(*rows).for_each(|(out, &i)| *out = self[i].widen() * factor),
+        }
+    }
+}
+
+/// A loss, on a tile at a time.
+pub(crate) trait TileLoss: Sync {
+    /// Replaces each score by its weighted derivative.
+    /// Returns the weighted sums of the derivatives, of their magnitudes and of the values.
+    fn differentiate(&self, scores: &mut [f64], targets: &[f64], weights: &[f64]) -> [f64; 3];
+    /// Replaces each score by its weighted curvature, or by 0 where that is not positive and finite.
+    fn curve(&self, scores: &mut [f64], targets: &[f64], weights: &[f64]);
+}
+
+/// Everything that a pass reads.
+#[derive(Clone, Copy)]
+pub(crate) struct Samples<'a> {
+    pub(crate) x: &'a dyn Rows,
+    pub(crate) y: &'a dyn Column,
+    /// What each target is multiplied by.
+    pub(crate) y_scale: f64,
+    pub(crate) weights: Option<&'a [f64]>,
+    pub(crate) loss: &'a dyn TileLoss,
+}
+
+/// The memory of a pass: for each piece its sums, and three tiles' worth of numbers.
+#[derive(Clone, Debug)]
+pub(crate) struct Scratch {
+    memory: Vec<f64>,
+    stride: usize,
+}
+
+impl Scratch {
+    pub(crate) fn new(x: &dyn Rows) -> Self {
+        // The spare 16 keep two pieces off one cache line.
+        let stride = (x.columns() + 3 + 16).next_multiple_of(8) + 3 * TILE;
+        Self { memory: vec![0.0; pieces(x, x.rows(), x.columns()) * stride + 8], stride }
+    }
+}
+
+impl Samples<'_> {
+    /// Weighted sums over the picked rows: of each coefficient's derivative (left at zero unless `wants_gradient`),
+    /// and then the three of [`TileLoss::differentiate`], of which the first is the intercept's derivative.
+    pub(crate) fn sum<'s>(
+        &self,
+        pick: &Pick,
+        line: Affine,
+        wants_gradient: bool,
+        scratch: &'s mut Scratch,
+    ) -> &'s mut [f64] {
+        let (columns, stride, offset) = (self.x.columns(), scratch.stride, line.offset(self.x));
+        let count = pieces(self.x, pick.len().min(self.x.rows()), columns);
+        let aligned = scratch.memory.as_ptr().align_offset(64).min(8);
+        let memory = &mut scratch.memory[aligned..][..count * stride];
+        let length = pick.len().div_ceil(count);
+        for_each_chunk(memory, stride, 0, &|index, memory| {
+            let [start, end] = [index, index + 1].map(|index| pick.len().min(index * length));
+            self.sum_piece(&pick.part(start..end), Affine { intercept: offset, ..line }, wants_gradient, memory);
+        });
+        let (first, others) = memory.split_at_mut(stride);
+        let sums = &mut first[..columns + 3];
+        others.chunks(stride).for_each(|other| vector::blend(sums, 1.0, 1.0, &other[..columns + 3]));
+        if self.x.is_sparse() && wants_gradient {
+            let total_slope = sums[columns];
+            vector::blend(&mut sums[..columns], 1.0, -total_slope, line.centre);
+        }
+        sums
+    }
+
+    fn sum_piece(&self, pick: &Pick, line: Affine, wants_gradient: bool, memory: &mut [f64]) {
+        let (sums, buffers) = memory.split_at_mut(memory.len() - 3 * TILE);
+        let (gradient, rest) = sums.split_at_mut(self.x.columns());
+        let (scores, buffers) = buffers.split_at_mut(TILE);
+        let (targets, gathered) = buffers.split_at_mut(TILE);
+        let mut totals = [Double::default(); 3];
+        gradient.fill(0.0);
+        for positions in tiles(0..pick.len(), self.x.tile_rows()) {
+            let (count, tile) = (positions.len(), pick.part(positions));
+            let (scores, targets) = (&mut scores[..count], &mut targets[..count]);
+            scores.fill(line.intercept);
+            self.x.add_scores(&tile, line.centre, line.coefficients, scores);
+            self.y.read(&tile, self.y_scale, targets);
+            let weights = match (&tile, self.weights) {
+                (Pick::Range(rows), weights) => weights_of(weights, rows.clone()),
+                (Pick::Listed(_), None) => weights_of(None, 0..count),
+                (Pick::Listed(_), Some(weights)) => {
+                    Cow::Borrowed(weights).read(&tile, 1.0, gathered);
+                    &gathered[..count]
+                }
+            };
+            let terms = self.loss.differentiate(scores, targets, weights);
+            totals.iter_mut().zip(terms).for_each(|(total, term)| *total = total.plus(term.into()));
+            if wants_gradient {
+                self.x.add_gradient(&tile, line.centre, scores, gradient);
+            }
+        }
+        rest[..3].copy_from_slice(&totals.map(Double::rounded));
+    }
+
+    /// Writes for each row what `finish(scores, targets, weights)` makes of its score, a tile at a time.
+    pub(crate) fn map_scores(&self, line: Affine, out: &mut [f64], finish: &Finish) {
+        line.map_scores(self.x, out, &|first, scores| {
+            let (rows, targets) = (first..first + scores.len(), &mut [0.0; TILE][..scores.len()]);
+            self.y.read(&Pick::Range(rows.clone()), self.y_scale, targets);
+            finish(scores, targets, weights_of(self.weights, rows));
+        });
+    }
+}
+
+type Finish<'a> = dyn Fn(&mut [f64], &[f64], &[f64]) + Sync + 'a;

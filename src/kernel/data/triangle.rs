@@ -1,0 +1,116 @@
+//! The upper triangle of a square matrix: half of a symmetric matrix, or its factor R in A = RᵀR.
+
+use super::gram::Panels;
+use super::tiles;
+use crate::kernel::vector;
+use alloc::{vec, vec::Vec};
+
+/// Rows that are factored together, so that the rest of the matrix is updated by one matrix product.
+const BLOCK: usize = 48;
+
+/// Stored by rows, padded for whole vectors. What lies below the diagonal means nothing.
+#[derive(Clone, Debug)]
+pub(crate) struct Triangle {
+    order: usize,
+    stride: usize,
+    entries: Vec<f64>,
+}
+
+impl Triangle {
+    pub(crate) fn zeros(order: usize) -> Self {
+        let stride = order.next_multiple_of(16);
+        Self { order, stride, entries: vec![0.0; stride * stride] }
+    }
+
+    pub(crate) fn order(&self) -> usize {
+        self.order
+    }
+
+    /// Row `i`, from the diagonal on.
+    #[inline(always)]
+    pub(crate) fn row(&self, i: usize) -> &[f64] {
+        &self.entries[i * self.stride..][i..self.order]
+    }
+
+    #[inline(always)]
+    pub(crate) fn row_mut(&mut self, i: usize) -> &mut [f64] {
+        &mut self.entries[i * self.stride..][i..self.order]
+    }
+
+    #[inline(always)]
+    pub(super) fn padded_row_mut(&mut self, i: usize) -> &mut [f64] {
+        &mut self.entries[i * self.stride..][..self.stride]
+    }
+
+    /// An entry of the symmetric matrix.
+    pub(crate) fn symmetric(&self, i: usize, j: usize) -> f64 {
+        self.row(i.min(j))[i.abs_diff(j)]
+    }
+
+    /// All the memory, to send to other processes.
+    pub(crate) fn storage_mut(&mut self) -> &mut [f64] {
+        &mut self.entries
+    }
+
+    pub(super) fn plus(mut self, other: Self) -> Self {
+        (0..self.order).for_each(|i| vector::blend(self.row_mut(i), 1.0, 1.0, other.row(i)));
+        self
+    }
+
+    /// The Cholesky factor, or `None` at a pivot of `least` or less.
+    ///
+    /// nalgebra's is not blocked, and on a thousand columns it would take longer than the rest of a fit.
+    pub(crate) fn cholesky(mut self, least: f64) -> Option<Self> {
+        let (order, stride) = (self.order, self.stride);
+        let mut panels = Panels::<f64>::new(BLOCK, if order > BLOCK { order } else { 0 });
+        for block in tiles(0..order, BLOCK) {
+            for i in block.clone() {
+                let (above, row) = self.entries.split_at_mut(i * stride);
+                let row = &mut row[i..order];
+                for earlier in above[block.start * stride..].chunks(stride) {
+                    vector::blend(row, 1.0, -earlier[i], &earlier[i..order]);
+                }
+                let pivot = Some(row[0]).filter(|&pivot| pivot > least)?;
+                vector::scale(row, pivot.sqrt().recip());
+            }
+            if block.end < order {
+                for j in block.end..order {
+                    panels.column_mut(j).zip(block.clone()).for_each(|(out, i)| *out = self.entries[i * stride + j]);
+                }
+                panels.add_products(BLOCK, block.end, -1.0, &mut self);
+            }
+        }
+        Some(self)
+    }
+
+    /// `v = R⁻ᵀv`.
+    pub(crate) fn solve_transposed(&self, v: &mut [f64]) {
+        for i in 0..self.order {
+            let row = self.row(i);
+            let solved = v[i] / row[0];
+            v[i] = solved;
+            vector::blend(&mut v[i + 1..], 1.0, -solved, &row[1..]);
+        }
+    }
+
+    /// `v = (RᵀR)⁻¹v`.
+    pub(crate) fn solve(&self, v: &mut [f64]) {
+        self.solve_transposed(v);
+        for i in (0..self.order).rev() {
+            let row = self.row(i);
+            v[i] = (v[i] - vector::dot(&row[1..], &v[i + 1..])) / row[0];
+        }
+    }
+
+    /// The least eigenvalue of RᵀR, by inverse iteration. The estimate is too high, seldom by more than a few times.
+    pub(crate) fn least_eigenvalue(&self) -> f64 {
+        // Sines of squares follow no pattern that data are likely to share.
+        let mut v: Vec<f64> = (1..=self.order).map(|i| ((i * i) as f64).sin()).collect();
+        for _ in 0..3 {
+            let norm = vector::norm(&v);
+            vector::scale(&mut v, norm.recip());
+            self.solve(&mut v);
+        }
+        vector::norm(&v).recip()
+    }
+}

@@ -1,0 +1,260 @@
+//! The model: its data, its settings and its fit.
+
+use super::Fit;
+use super::data::{Features, RowMajor, Table, Values, explain_non_finite, require_targets};
+use super::loss::{Logistic, Loss, Poisson, Squared};
+use super::objective::Workspace;
+use super::solve::{Alone, Problem, Settings, Team, power_of_two};
+use crate::error::{Error, Result, require, require_non_negative};
+use crate::kernel::data::{Dense, moments::Moments, pass::Samples};
+use crate::parameters::Scalar;
+use alloc::{borrow::Cow, format, string::String, vec::Vec};
+use core::fmt;
+
+/// Least squares: the mean of (b + x·w - y)². See [`LinearModel`] for its methods.
+///
+/// ```
+/// use downhill::prelude::*;
+///
+/// // Timestamps need no scaling.
+/// let fit = LinearRegression::from_rows(&[1.6e9_f64, 1.6e9 + 60.0, 1.6e9 + 120.0], 1, &[7.0, 8.0, 9.0])?.fit()?;
+/// assert!((60.0 * fit.coefficients[0] - 1.0).abs() < 1e-15);
+/// # Ok::<(), downhill::Error>(())
+/// ```
+pub type LinearRegression<'a, T = f64> = LinearModel<'a, T, Squared>;
+
+/// Logistic regression for labels 0 and 1: P(y = 1) = 1 / (1 + e^-(b + x·w)). See [`LinearModel`] for its methods.
+///
+/// ```
+/// use downhill::prelude::*;
+///
+/// let x = RowMajor::new(&[0.0_f64, 0.0, 0.0, 0.0, 1.0, 1.0], 1);
+/// let fit = LogisticRegression::new(&x, &[0.0, 0.0, 0.0, 1.0, 0.0, 1.0])?.fit()?;
+/// let probabilities = fit.predict(&x)?;
+/// assert!((probabilities[0] - 0.25).abs() < 1e-12 && (probabilities[5] - 0.5).abs() < 1e-12);
+/// # Ok::<(), downhill::Error>(())
+/// ```
+pub type LogisticRegression<'a, T = f64> = LinearModel<'a, T, Logistic>;
+
+/// Poisson regression for counts with the mean e^(b + x·w). See [`LinearModel`] for its methods.
+///
+/// ```
+/// use downhill::prelude::*;
+///
+/// let fit = PoissonRegression::from_rows(&[0.0_f64, 1.0, 2.0], 1, &[3.0, 6.0, 12.0])?.fit()?;
+/// assert!((fit.coefficients[0].exp() - 2.0).abs() < 1e-12);
+/// # Ok::<(), downhill::Error>(())
+/// ```
+pub type PoissonRegression<'a, T = f64> = LinearModel<'a, T, Poisson>;
+
+/// A [`Loss`] ℓ on borrowed data, with sample weights vᵢ and penalties that spare the intercept b:
+///
+/// f(b, w) = Σᵢ vᵢ ℓ(b + xᵢ·w, yᵢ) / Σᵢ vᵢ + l2/2 · ‖w‖² + l1 · ‖w‖₁
+///
+/// [`fit`](Self::fit) finds its minimum. It is also an objective for any optimizer, whose point is a `DVector` with
+/// the intercept first. Its builders never fail: a fit or a run checks the settings as it starts.
+///
+/// ```
+/// use downhill::{nalgebra::DVector, prelude::*};
+///
+/// let model = LinearRegression::from_rows(&[-1.0_f64, 0.0, 1.0], 1, &[1.0, 3.0, 5.0])?;
+/// let solution = GradientDescent::sgd(0.1).stop(MaxEpochs(100)).minimize(&model, DVector::zeros(2))?;
+/// assert!((solution.x[0] - 3.0).abs() < 1e-9 && (solution.x[1] - 2.0).abs() < 1e-9);
+/// # Ok::<(), downhill::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct LinearModel<'a, T: Scalar, L> {
+    pub(super) table: Table<'a, T>,
+    pub(super) targets: Cow<'a, [T]>,
+    pub(super) loss: L,
+    pub(super) settings: Settings,
+    /// `Err` holds why the weights were refused.
+    pub(super) weights: Result<Option<Weights>, String>,
+    /// Of the columns, without weights. They come with the pass that checks the data.
+    moments: Moments,
+    pub(super) workspace: Workspace<T>,
+}
+
+/// The caller's weights over a power of two, which rounds nothing and keeps their products in range.
+#[derive(Clone, Debug)]
+pub(super) struct Weights {
+    pub(super) values: Vec<f64>,
+    pub(super) mean: f64,
+    #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
+    pub(super) unit: f64,
+}
+
+impl Weights {
+    fn new(mut values: Vec<f64>, rows: usize) -> Result<Self, String> {
+        if values.len() != rows {
+            return Err(format!("the data have {rows} rows, but there are {} weights", values.len()));
+        }
+        if let Some(row) = values.iter().position(|weight| !(weight.is_finite() && *weight >= 0.0)) {
+            return Err(format!("the weight of row {row} is {}, but must be finite and at least 0", values[row]));
+        }
+        let unit = power_of_two(values.iter().fold(0.0, |largest, &weight| weight.max(largest)));
+        values.iter_mut().for_each(|weight| *weight /= unit);
+        Ok(Self { mean: values.iter().sum::<f64>() / rows as f64, values, unit })
+    }
+}
+
+impl<'a, T: Scalar, L: Loss + Default> LinearModel<'a, T, L> {
+    /// Borrows the data `x`, with a row for each sample, and the targets `y`.
+    ///
+    /// # Errors
+    /// `InvalidInput` for data that are empty, mismatched or not finite, or a target that the loss cannot take.
+    pub fn new(x: &'a impl Features<T>, y: &'a (impl Values<T> + ?Sized)) -> Result<Self> {
+        Self::with_loss(x, y, L::default())
+    }
+
+    /// [`new`](Self::new), for data that are stored row after row, `columns` entries in each.
+    pub fn from_rows(flat: &'a [T], columns: usize, y: &'a (impl Values<T> + ?Sized)) -> Result<Self> {
+        Self::from_table(RowMajor::new(flat, columns).into_table()?, y.to_values(), L::default())
+    }
+}
+
+impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
+    /// [`new`](Self::new), for any [`Loss`].
+    pub fn with_loss(x: &'a impl Features<T>, y: &'a (impl Values<T> + ?Sized), loss: L) -> Result<Self> {
+        Self::from_table(x.table()?, y.to_values(), loss)
+    }
+
+    fn from_table(table: Table<'a, T>, targets: Cow<'a, [T]>, loss: L) -> Result<Self> {
+        let x = table.rows();
+        require_targets(&targets, x.rows(), |target| loss.check_target(target))?;
+        require!(x.columns() > 0, "the data have no columns");
+        let (moments, workspace) = (Moments::of(x, None), Workspace::new(x));
+        if !moments.is_finite() {
+            return Err(explain_non_finite(x));
+        }
+        let settings = Settings { has_intercept: true, l1: 0.0, l2: 0.0 };
+        Ok(Self { table, targets, loss, settings, weights: Ok(None), moments, workspace })
+    }
+
+    /// Fixes the intercept at 0. The point is then the coefficients alone.
+    pub fn without_intercept(mut self) -> Self {
+        self.settings.has_intercept = false;
+        self
+    }
+
+    /// Adds `l2`/2 · ‖w‖², in the units of the data as given.
+    ///
+    /// ```
+    /// # use downhill::prelude::*;
+    /// let fit = LinearRegression::from_rows(&[-1.0_f64, 1.0], 1, &[-3.0, 3.0])?.ridge(1.0).fit()?;
+    /// assert!((fit.coefficients[0] - 2.0).abs() < 1e-15); // the minimum of (w - 3)² + w²/2
+    /// # Ok::<(), downhill::Error>(())
+    /// ```
+    pub fn ridge(mut self, l2: f64) -> Self {
+        self.settings.l2 = l2;
+        self
+    }
+
+    /// Adds `l1` · ‖w‖₁, in the units of the data as given. A fit then has coefficients of exactly zero.
+    ///
+    /// The term has no gradient at zero, so the model is no longer an objective by itself:
+    /// use [`fit`](Self::fit) or [`fit_with`](Self::fit_with).
+    ///
+    /// ```
+    /// # use downhill::prelude::*;
+    /// let model = LinearRegression::from_rows(&[-1.0_f64, 1.0], 1, &[-3.0, 3.0])?;
+    /// assert!((model.clone().lasso(1.0).fit()?.coefficients[0] - 2.5).abs() < 1e-12); // of (w - 3)² + |w|
+    /// assert_eq!(model.lasso(7.0).fit()?.coefficients[0], 0.0);
+    /// # Ok::<(), downhill::Error>(())
+    /// ```
+    pub fn lasso(mut self, l1: f64) -> Self {
+        self.settings.l1 = l1;
+        self
+    }
+
+    /// Both [`lasso`](Self::lasso) and [`ridge`](Self::ridge).
+    pub fn elastic_net(self, l1: f64, l2: f64) -> Self {
+        self.lasso(l1).ridge(l2)
+    }
+
+    /// Gives each sample a weight of at least 0. Only their ratios matter: a weight of 2 counts a row twice.
+    ///
+    /// ```
+    /// # use downhill::prelude::*;
+    /// let model = LinearRegression::from_rows(&[0.0_f64, 1.0, 2.0], 1, &[0.0, 1.0, 99.0])?;
+    /// assert!((model.weights(&[1.0, 1.0, 0.0]).fit()?.coefficients[0] - 1.0).abs() < 1e-15);
+    /// # Ok::<(), downhill::Error>(())
+    /// ```
+    pub fn weights(mut self, weights: &(impl Values<T> + ?Sized)) -> Self {
+        let values = weights.to_values().iter().map(|weight| weight.widen()).collect();
+        self.weights = Weights::new(values, self.targets.len()).map(Some);
+        self
+    }
+
+    /// The number of entries in a point: the columns, and one for an intercept.
+    #[inline(always)]
+    pub fn parameters(&self) -> usize {
+        self.moments.mean.len() + usize::from(self.settings.has_intercept)
+    }
+
+    /// Finds the minimum, by descent along a direction that is preconditioned with the curvature of the data.
+    ///
+    /// Columns may have any units and offsets, and may be constant or collinear; see [`Fit::dependent_columns`].
+    ///
+    /// # Errors
+    /// `InvalidInput` for a bad setting or a single class; `Unbounded` where the classes separate and there is no
+    /// penalty; `NotConverged`, with the best point, if the minimum was not reached.
+    pub fn fit(&self) -> Result<Fit<T, L>>
+    where
+        L: Clone,
+    {
+        Fit::new(self.problem()?.solve()?, self.loss.clone())
+    }
+
+    /// Checks what one shard of the rows can check.
+    pub(super) fn validate_shard(&self) -> Result<()> {
+        require_non_negative("the ridge penalty", self.settings.l2)?;
+        require_non_negative("the lasso penalty", self.settings.l1)?;
+        self.weights.as_ref().map_err(Error::invalid_input)?;
+        self.loss.validate()
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        self.validate_shard()?;
+        require!(self.mean_weight() > 0.0, "all the weights are 0; give some row a positive weight");
+        Ok(())
+    }
+
+    /// NaN if the weights were refused.
+    #[inline(always)]
+    pub(super) fn mean_weight(&self) -> f64 {
+        self.weights.as_ref().map_or(f64::NAN, |weights| weights.as_ref().map_or(1.0, |weights| weights.mean))
+    }
+
+    #[inline(always)]
+    pub(super) fn row_weights(&self) -> Option<&[f64]> {
+        Some(&self.weights.as_ref().ok()?.as_ref()?.values)
+    }
+
+    pub(super) fn all_samples(&self) -> Samples<'_> {
+        Samples { x: self.table.rows(), y: &self.targets, y_scale: 1.0, weights: self.row_weights(), loss: &self.loss }
+    }
+
+    /// The model as a fit sees it, which no longer depends on any type.
+    pub(super) fn problem(&self) -> Result<Problem<'_>> {
+        self.validate()?;
+        self.problem_in(&Alone, self.row_weights())
+    }
+
+    pub(super) fn problem_in<'p>(&'p self, team: &'p dyn Team, weights: Option<&'p [f64]>) -> Result<Problem<'p>> {
+        let samples = Samples { weights, ..self.all_samples() };
+        let columns = if weights.is_some() { Moments::of(samples.x, weights) } else { self.moments.clone() };
+        let targets = Moments::of(&Dense::flat(self.targets.len(), 1, false, &self.targets[..]), weights);
+        Problem::new(samples, &self.loss, self.settings, T::PRECISION, [columns, targets], team)
+    }
+}
+
+/// Leaves out the data.
+impl<T: Scalar, L: fmt::Debug> fmt::Debug for LinearModel<'_, T, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shape = (self.targets.len(), self.moments.mean.len());
+        let mut model = f.debug_struct("LinearModel");
+        model.field("loss", &self.loss).field("shape", &shape).field("settings", &self.settings).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,100 @@
+//! The direction of a lasso fit: towards the minimum of the quadratic model within the orthant where L1 is linear.
+
+use super::guide::Guide;
+use crate::direction::Position;
+use crate::kernel::data::triangle::Triangle;
+use crate::kernel::vector;
+use alloc::{vec, vec::Vec};
+
+/// Zero entries that may join in one step, beside as many again as are not zero. More would mostly leave again.
+const NEWCOMERS: usize = 16;
+const SWEEPS: usize = 30;
+/// What is added to the diagonal, so that dependent columns can be factored.
+const DAMPING: f64 = 1e-11;
+/// About how many operations the factorizations of one step may take.
+const EFFORT: usize = 1 << 29;
+
+pub(super) struct Orthant<'a> {
+    pub(super) hessian: &'a Triangle,
+    /// The weight of each entry in the L1 term.
+    pub(super) l1: &'a [f64],
+}
+
+/// g·d + d·Hd/2 over the entries that may move.
+struct Model {
+    hessian: Vec<Vec<f64>>,
+    /// Each entry's point, and the sign that it must keep; 0 for any.
+    from: Vec<f64>,
+    sides: Vec<f64>,
+    step: Vec<f64>,
+    /// g + Hd.
+    slopes: Vec<f64>,
+}
+
+impl Guide for Orthant<'_> {
+    fn direct(&mut self, at: Position<'_, Vec<f64>>, direction: &mut Vec<f64>) -> bool {
+        let (x, g) = (at.x, at.gradient);
+        let (mut moving, mut newcomers): (Vec<usize>, Vec<usize>) =
+            (0..x.len()).partition(|&j| x[j] != 0.0 || self.l1[j] == 0.0);
+        newcomers.retain(|&j| g[j] != 0.0);
+        newcomers.sort_by(|&a, &b| g[b].abs().total_cmp(&g[a].abs()));
+        moving.extend(newcomers.into_iter().take(NEWCOMERS + moving.len()));
+
+        let each = |figure: &dyn Fn(usize) -> f64| moving.iter().map(|&j| figure(j)).collect::<Vec<f64>>();
+        let mut model = Model {
+            hessian: moving.iter().map(|&i| each(&|j| self.hessian.symmetric(i, j))).collect(),
+            from: each(&|j| x[j]),
+            sides: each(&|j| f64::from(self.l1[j] > 0.0).copysign(if x[j] == 0.0 { -g[j] } else { x[j] })),
+            step: vec![0.0; moving.len()],
+            slopes: each(&|j| g[j]),
+        };
+        // Coordinate descent finds most of the entries that end at zero, and Newton steps on the rest converge.
+        (0..SWEEPS).for_each(|_| model.sweep());
+        for _ in 0..(3 * EFFORT / moving.len().pow(3).max(1)).clamp(4, 4 + moving.len()) {
+            if !model.newton_is_cut_short() {
+                break;
+            }
+        }
+        direction.fill(0.0);
+        moving.iter().zip(model.step).for_each(|(&j, step)| direction[j] = step);
+        true
+    }
+}
+
+impl Model {
+    /// Sets entry `i` of the step, but not beyond zero.
+    fn set(&mut self, i: usize, step: f64) {
+        let step = if (self.from[i] + step) * self.sides[i] < 0.0 { -self.from[i] } else { step };
+        if step != self.step[i] {
+            vector::blend(&mut self.slopes, 1.0, step - self.step[i], &self.hessian[i]);
+            self.step[i] = step;
+        }
+    }
+
+    fn sweep(&mut self) {
+        for i in 0..self.step.len() {
+            self.set(i, self.step[i] - self.slopes[i] / (self.hessian[i][i] + DAMPING));
+        }
+    }
+
+    /// Takes a Newton step in the entries that are not at zero, until the first of them gets there.
+    fn newton_is_cut_short(&mut self) -> bool {
+        let free: Vec<usize> =
+            (0..self.step.len()).filter(|&i| self.sides[i] == 0.0 || self.from[i] + self.step[i] != 0.0).collect();
+        let mut block = Triangle::zeros(free.len());
+        for (row, &i) in free.iter().enumerate() {
+            block.row_mut(row).iter_mut().zip(&free[row..]).for_each(|(entry, &j)| *entry = self.hessian[i][j]);
+            block.row_mut(row)[0] += DAMPING;
+        }
+        let Some(factor) = block.cholesky(0.0) else { return false };
+        let mut newton: Vec<f64> = free.iter().map(|&i| -self.slopes[i]).collect();
+        factor.solve(&mut newton);
+        let outward = free.iter().zip(&newton).filter(|&(&i, change)| change * self.sides[i] < 0.0);
+        let reaches = outward.map(|(&i, change)| (-(self.from[i] + self.step[i]) / change, i));
+        let first = reaches.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(share, _)| *share < 1.0);
+        for (&i, change) in free.iter().zip(&newton) {
+            self.set(i, self.step[i] + first.map_or(1.0, |(share, _)| share) * change);
+        }
+        first.inspect(|&(_, i)| self.set(i, -self.from[i])).is_some()
+    }
+}
