@@ -1,11 +1,33 @@
 //! Derivatives that you do not have to write.
+//!
+//! | You have | You want | Use |
+//! |---|---|---|
+//! | any code for the value | a gradient | [`finite_diff`], at two or more calls a variable |
+//! | a formula for the value | the exact gradient | `autodiff`, with the feature of that name |
+//! | a gradient | the slope along a line | [`directional_derivative`] |
+//! | a gradient | curvature | [`hessian`], [`stationary_kind`] |
 
+#[cfg(feature = "autodiff")]
+mod auto;
+mod curvature;
 mod finite;
+pub(crate) mod noise;
 mod slope;
-pub(crate) mod stencil;
+mod stencil;
+#[cfg(feature = "autodiff")]
+mod var;
 
+#[cfg(feature = "autodiff")]
+pub use auto::{Autodiff, autodiff};
+pub use curvature::{StationaryKind, directional_derivative, hessian, stationary_kind};
 pub use finite::{FiniteDiff, finite_diff, try_finite_diff};
+#[cfg(feature = "autodiff")]
+pub use var::Var;
 
 pub(crate) mod prelude {
-    pub use super::{FiniteDiff, finite_diff, try_finite_diff};
+    pub use super::{
+        FiniteDiff, StationaryKind, directional_derivative, finite_diff, hessian, stationary_kind, try_finite_diff,
+    };
+    #[cfg(feature = "autodiff")]
+    pub use super::{Var, autodiff};
 }

@@ -1,6 +1,7 @@
 //! The search for a step that is short enough to be smooth and long enough to rise above rounding.
 
-use super::stencil::{Section, Stencil, precision};
+use super::noise::precision;
+use super::stencil::{Section, Stencil};
 use crate::error::Interrupt;
 use crate::magnitude::Magnitudes;
 use crate::parameters::Scalar;
@@ -20,6 +21,8 @@ pub(super) struct Slope {
     pub(super) error: f64,
 }
 
+const UNKNOWN: Slope = Slope { value: f64::NAN, error: f64::NAN };
+
 impl From<Stencil> for Slope {
     fn from(stencil: Stencil) -> Self {
         Self { value: stencil.slope, error: stencil.error() }
@@ -31,6 +34,11 @@ pub(super) fn first_step<T: Scalar>(entry: T, magnitudes: &Magnitudes, power: f6
     let unit = entry.widen().abs().max(magnitudes.typical() * magnitudes.relative(entry));
     // With a full mantissa, values end in zeros only where the loss has lost digits.
     (core::f64::consts::SQRT_2 * precision::<T>(power) * octave(unit)).max(T::min_positive_value().widen())
+}
+
+/// Where to look next if a step shows nothing: an entry that is all but zero says nothing of its unit.
+fn unitless_step<T: Scalar>() -> f64 {
+    precision::<T>(0.5) / 3.0
 }
 
 /// The largest power of two that is at most `size`. Nearby points then share their steps.
@@ -68,8 +76,7 @@ impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
             if stencil.is_smooth {
                 let Some(growth) = shortfall::<T>(&stencil, terms) else { return Ok(stencil.into()) };
                 smooth = Some(stencil);
-                // An entry that is all but zero says nothing of its unit.
-                step = (step * growth).max(if stencil.is_flat() { precision::<T>(0.5) / 3.0 } else { 0.0 });
+                step = (step * growth).max(if stencil.is_flat() { unitless_step::<T>() } else { 0.0 });
             } else {
                 fairest = fairest.filter(|fairest| fairest.roughness() <= stencil.roughness()).or(Some(stencil));
                 rough = Some(stencil);
@@ -86,30 +93,38 @@ impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
                 break;
             }
         }
-        match (smooth, fairest.zip(rough)) {
-            (Some(smooth), Some((fairest, _))) if smooth.is_flat() && fairest.roughness() <= NOISY => {
-                self.outgrow_noise(fairest, longest)
-            }
-            (Some(smooth), _) => Ok(smooth.into()),
-            (None, Some((fairest, finest))) => self.without_smoothness(fairest, finest, first.min(longest), longest),
-            (None, None) => Ok(Slope { value: f64::NAN, error: f64::NAN }),
+        let (Some(fairest), Some(finest)) = (fairest, rough) else { return Ok(smooth.map_or(UNKNOWN, Slope::from)) };
+        if smooth.is_none_or(|smooth| smooth.is_flat())
+            && let Some(clear) = self.above_noise(fairest, first, longest.min(size.max(1.0)))?
+        {
+            return self.outgrow_noise(clear, longest);
         }
+        // What is left is a kink, and at the bottom of one zero is a subgradient.
+        let kink = Slope { value: if finest.is_trough { 0.0 } else { fairest.slope }, error: fairest.error() };
+        Ok(smooth.map_or(kink, Slope::from))
     }
 
-    /// No step was smooth: the function is noisy, or has a kink at the point.
-    fn without_smoothness(
-        &mut self,
-        fairest: Stencil,
-        finest: Stencil,
-        first: f64,
-        longest: f64,
-    ) -> Result<Slope, Interrupt> {
-        let start = if fairest.roughness() <= NOISY { fairest } else { self.stencil((LEAP * first).min(longest))? };
-        if start.roughness() <= NOISY && start.error() < 0.1 * finest.error() {
-            return self.outgrow_noise(start, longest);
+    /// A stencil that is all but smooth, if it is noise that roughens `fairest`.
+    /// The error that noise causes falls as the step grows, and that of a kink does not.
+    fn above_noise(&mut self, fairest: Stencil, first: f64, longest: f64) -> Result<Option<Stencil>, Interrupt> {
+        if fairest.roughness() <= NOISY {
+            return Ok(Some(fairest));
         }
-        // Zero is a subgradient at the bottom of a kink.
-        Ok(Slope { value: if finest.is_trough { 0.0 } else { fairest.slope }, error: fairest.error() })
+        let mut step = (16.0 * fairest.step.max(first)).max(unitless_step::<T>());
+        for _ in 0..MOST_STEPS {
+            if step > longest {
+                break;
+            }
+            let stencil = self.stencil(step)?;
+            if !(stencil.error() < 0.25 * fairest.error()) {
+                break;
+            }
+            if stencil.roughness() <= NOISY {
+                return Ok(Some(stencil));
+            }
+            step *= 16.0;
+        }
+        Ok(None)
     }
 
     /// Lengthens the step for as long as that lowers the error.

@@ -1,29 +1,13 @@
 //! The slope of a function of one variable, from its values at one step size.
 
+use super::noise::{grain, precision};
 use crate::error::Interrupt;
 use crate::parameters::Scalar;
 use num_traits::Float;
 
-/// Where the function is evaluated, in steps, for as long as the estimate needs more.
-const CENTRAL: [f64; 6] = [1.0, -1.0, 0.5, -0.5, 0.75, -0.75];
-const ONE_SIDED: [f64; 6] = [1.0, 0.5, 0.25, 0.75, 0.125, 0.875];
-
-/// ε^`power`, to the nearest power of two.
-pub(crate) fn precision<T: Scalar>(power: f64) -> f64 {
-    let digits = if T::PRECISION < 1e-10 { 52.0 } else { 23.0 };
-    f64::from_bits(((1023.5 - power * digits) as u64) << 52)
-}
-
-/// The largest power of two that divides `number`; infinite for zero.
-/// A loss that cancels digits, as 1 - cos x does, shows its rounding in the zeros that end its values.
-pub(crate) fn grain(number: f64) -> f64 {
-    let (size, bits) = (number.abs(), number.abs().to_bits());
-    match bits {
-        0 => f64::INFINITY,
-        _ if bits.trailing_zeros() >= 52 => size,
-        _ => size - f64::from_bits(bits & (bits - 1)),
-    }
-}
+/// Where the function is evaluated, in steps, for as long as the estimate needs more. No period fits them all.
+const CENTRAL: [f64; 6] = [1.0, -1.0, 0.618, -0.618, 0.283, -0.283];
+const ONE_SIDED: [f64; 6] = [1.0, 0.472, 0.236, 0.764, 0.09, 0.91];
 
 /// What follows `term` in a geometric series that starts with `first`.
 fn next_term(term: f64, first: f64) -> f64 {
@@ -37,6 +21,8 @@ pub(super) struct Section<T, C> {
     value: f64,
     /// The function is never called outside these.
     limits: (T, T),
+    /// Whether two values are never trusted without a third.
+    is_thorough: bool,
 }
 
 /// What one step size shows. All but `slope` and `step` are changes of the value over one step.
@@ -102,11 +88,15 @@ impl Polynomial {
 
 impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
     pub(super) fn new(function: C, at: T, value: f64) -> Self {
-        Self { function, at, value, limits: (Float::min_value(), Float::max_value()) }
+        Self { function, at, value, limits: (Float::min_value(), Float::max_value()), is_thorough: false }
     }
 
     pub(super) fn between(self, lower: T, upper: T) -> Self {
         Self { limits: (Float::max(lower, self.limits.0), Float::min(upper, self.limits.1)), ..self }
+    }
+
+    pub(super) fn thorough(self) -> Self {
+        Self { is_thorough: true, ..self }
     }
 
     /// The distances to the lower and the upper limit.
@@ -167,15 +157,16 @@ impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
             if k == 1 {
                 // The error is about the square of the bend's share. Only a large change can hide an odd function.
                 (bend, correction) = (term, next_term(term, rise));
-                is_smooth = bend <= precision::<T>(0.25) * rise && rise <= 0.01 * centre;
+                is_smooth = !self.is_thorough && bend <= precision::<T>(0.25) * rise && rise <= 0.01 * centre;
             } else if k > 1 {
                 // Every other term of an odd function vanishes, so the one before has a say.
                 correction = if k == 2 { term } else { term.max(next_term(earlier, rise + bend)) };
-                // The loss rounds its argument too, and a long sum rounds many times.
-                let noise = rounding(largest, finest) + T::PRECISION * (self.at.widen() / step).abs() * (rise + bend);
+                // A long sum rounds many times, and the loss rounds its argument too.
+                let roundings = if k == 2 { 4.0 } else { 2.0 * precision::<T>(-1.0 / 7.0) };
                 let allowed = precision::<T>(0.5) * rise
                     + 4.0 * precision::<T>(1.0 / 3.0) * bend.min(centre)
-                    + noise * if k == 2 { 4.0 } else { 2.0 * precision::<T>(-1.0 / 7.0) };
+                    + roundings * rounding(largest, finest)
+                    + 4.0 * T::PRECISION * (self.at.widen() / step).abs() * (rise + bend);
                 // A slope that only the latest node produced waits for that node's mirror image.
                 let is_lopsided = is_central && k % 2 == 0 && rise < 2.0 * correction;
                 is_smooth = correction <= allowed && !is_lopsided;

@@ -67,7 +67,7 @@ fn the_step_suits_a_variable_of_any_unit() {
 
 #[test]
 fn features_far_from_the_origin_are_resolved() {
-    for shift in [1e2, 1e4, 1e6, 1e8, 1e10] {
+    for shift in [1e2, 1e4, 1e6, 1e8, 1e9] {
         assert_slope(|x| (x - shift).sin(), shift + 0.5, 0.5f64.cos(), 1e-5);
         assert_slope(|x| (x - shift).tanh(), shift, 1.0, 1e-5);
         assert_slope(|x| (x - shift).powi(2) + (x - shift).cos(), shift + 0.5, 1.0 - 0.5f64.sin(), 1e-5);

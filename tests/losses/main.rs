@@ -1,6 +1,23 @@
 //! Custom losses: derivatives, adapters, multi-start and the property checks.
 
+mod adapters;
+#[cfg(feature = "autodiff")]
+mod autodiff;
+#[cfg(feature = "testing")]
+mod catalogue;
+#[cfg(feature = "testing")]
+mod check_convex;
+#[cfg(feature = "testing")]
+mod check_gradient;
+#[cfg(feature = "testing")]
+mod check_lipschitz;
+#[cfg(feature = "testing")]
+mod check_runs;
+mod curvature;
 mod finite_diff;
+mod multi_start;
+#[cfg(feature = "testing")]
+mod strategies;
 
 use downhill::Differentiable;
 

@@ -1,0 +1,58 @@
+//! How much of a difference between two values rounding can explain.
+
+use crate::derivative::noise::{grain, noise};
+use crate::parameters::{Parameters, Scalar};
+use std::vec::Vec;
+
+/// How many chords are measured for the typical error, and how many from a point under suspicion.
+const TYPICAL_CHORDS: usize = 15;
+const LOCAL_CHORDS: usize = 3;
+
+/// The error in one value of a function, as measured among the generated points.
+pub(super) struct Rounding<'a, P> {
+    function: &'a dyn Fn(&P) -> f64,
+    points: &'a [P],
+    typical: f64,
+}
+
+/// A median ignores the chords that cross a kink or end at a pole.
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.filter(|value| value.is_finite()).collect();
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or(0.0)
+}
+
+/// The grid on which all the values lie, unless it is so coarse that it is the function's own steps.
+fn common_grain(values: &[f64]) -> f64 {
+    let changes = || values.iter().map(|value| value - values[0]);
+    let finest = changes().map(grain).fold(f64::INFINITY, f64::min);
+    if changes().any(|change| change.abs() >= 16.0 * finest) { finest } else { 0.0 }
+}
+
+impl<'a, P: Parameters> Rounding<'a, P> {
+    pub(super) fn new(function: &'a dyn Fn(&P) -> f64, points: &'a [P]) -> Self {
+        let chords = || points.windows(2).take(TYPICAL_CHORDS);
+        let measured = median(chords().map(|ends| noise(function, &ends[0], &ends[1])).filter(|&noise| noise > 0.0));
+        let values: Vec<f64> = chords().map(|ends| function(&ends[0])).filter(|value| value.is_finite()).collect();
+        // A value far below the usual ones may have lost all its digits, as ln(1 + e⁻⁴⁰) has, and then shows no noise.
+        let usual = median(values.iter().map(|value| value.abs()));
+        Self {
+            function,
+            points,
+            typical: measured.max(0.5 * common_grain(&values)).max(0.5 * P::Scalar::PRECISION * usual),
+        }
+    }
+
+    /// The error to expect in a value of this `size`. It costs nothing, and clears most cases.
+    pub(super) fn typical(&self, size: f64) -> f64 {
+        // Below the normal numbers, the spacing of floats stops shrinking.
+        let least = <P::Scalar as num_traits::Float>::min_positive_value().widen();
+        self.typical.max(P::Scalar::PRECISION * size.abs().max(least))
+    }
+
+    /// The error measured next to `x`, which no fault is reported without.
+    pub(super) fn near(&self, x: &P) -> f64 {
+        let others = self.points.iter().rev().take(LOCAL_CHORDS);
+        others.map(|other| noise(self.function, x, other)).fold(self.typical(0.0), f64::max)
+    }
+}
