@@ -24,6 +24,9 @@ pub const ENSMALLEN: Peer = ("ensmallen", Program::Cpp("ensmallen"), &["L-BFGS"]
 pub const LBFGSPP: Peer = ("LBFGS++", Program::Cpp("lbfgspp"), &["armijo", "wolfe", "bracketing", "nocedal-wright"]);
 pub const SCIPY: Peer = ("SciPy", Program::Python("optimizers.py"), &["L-BFGS-B", "BFGS"]);
 
+/// A setting for a peer whose BLAS may lose more to its threads than it gains.
+pub const ONE_THREAD: &str = "one thread";
+
 impl Program {
     fn command(self) -> Result<Command, String> {
         let mut command = match self {
@@ -48,7 +51,8 @@ impl Program {
 
     /// Runs a timed problem. An error says why the peer is missing.
     pub fn time(self, arguments: &[String]) -> Result<Timed, String> {
-        let output = self.command()?.args(arguments).output().map_err(|error| error.to_string())?;
+        let threads = (arguments[0] == ONE_THREAD).then_some(("OPENBLAS_NUM_THREADS", "1"));
+        let output = self.command()?.envs(threads).args(arguments).output().map_err(|error| error.to_string())?;
         match parse(&String::from_utf8_lossy(&output.stdout)).split_first() {
             Some((&seconds, answer)) => Ok(Timed { seconds, answer: answer.to_vec() }),
             None => Err(last_line(&output.stderr)),

@@ -1,6 +1,6 @@
 //! The optimizer's timed rows. Each answer is the last value.
 
-use crate::external::{ENSMALLEN, LBFGSPP, Peer, SCIPY};
+use crate::external::{ENSMALLEN, LBFGSPP, ONE_THREAD, Peer, SCIPY};
 use crate::problems::{Job, Quadratic, Rosenbrock};
 use crate::report::{Entry, Report};
 use crate::solvers::{self, Solver};
@@ -53,7 +53,11 @@ pub fn run(report: &mut Report) {
         let title = format!("L-BFGS, quadratic, n={n}, 50 iterations");
         if report.selects(&title) {
             let job = Job { iterations: 50, tolerance: 0.0 };
-            let peers = [LBFGSPP, ENSMALLEN, (SCIPY.0, SCIPY.1, &["L-BFGS-B"][..])];
+            let peers = [
+                LBFGSPP,
+                (ENSMALLEN.0, ENSMALLEN.1, &["L-BFGS", ONE_THREAD][..]),
+                (SCIPY.0, SCIPY.1, &["L-BFGS-B"][..]),
+            ];
             let words = ["quadratic", &n.to_string()];
             let entries = time(&Quadratic::new(n), &vec![1.0; n], job, solvers::lbfgs(), &peers, &words);
             // The value falls a millionfold or more, along paths that differ with the line search.
