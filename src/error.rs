@@ -222,7 +222,7 @@ impl fmt::Debug for Error {
 /// Ends a run from inside an evaluation or a step rule. Pass it on with `?`.
 #[derive(Debug)]
 // With a tag of its own, the compiler can see that an error never leads back into the loop.
-#[repr(u8)]
+#[repr(usize)]
 pub enum Interrupt {
     /// End with `Ok`, at the last iterate.
     Stop(Termination),

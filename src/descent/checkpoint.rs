@@ -4,7 +4,7 @@ use super::Run;
 use crate::archive::{Archive, Fields};
 use crate::batch::Batch;
 use crate::direction::Direction;
-use crate::error::{Interrupt, Result, fault, require};
+use crate::error::{Interrupt, Result, Termination, fault, require};
 use crate::objective::{Differentiable, Value};
 use crate::parameters::{Parameters, first_non_finite};
 use crate::step::Step;
@@ -74,7 +74,8 @@ where
             region.reduce(self.line.here.x.entries(), self.line.here.gradient.entries());
             region.free_changed = free_changed;
         }
-        self.end = self.judge().err();
+        // A run that was saved at the floor has been audited already.
+        self.end = self.end.take().or_else(|| self.judge().err());
         Ok(self)
     }
 
@@ -93,6 +94,11 @@ where
         archive.flag("full_data", &mut line.source.whole);
         archive.flag("is_best", &mut tally.is_best);
         archive.flag("scaled", &mut line.scaled);
+        let mut is_at_floor = matches!(self.end, Some(Interrupt::Stop(Termination::PrecisionFloor)));
+        archive.flag("is_at_floor", &mut is_at_floor);
+        if is_at_floor {
+            self.end = Some(Interrupt::Stop(Termination::PrecisionFloor));
+        }
         for (name, figure) in [
             ("value", &mut line.here.value),
             ("gradient_norm", &mut line.here.norm),

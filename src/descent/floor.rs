@@ -132,6 +132,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
     }
 
     /// Searches the line from `first`. Returns whether it left a point in `there` that refutes the floor.
+    #[inline(never)]
     fn search(&mut self, first: f64) -> Result<bool, Interrupt> {
         let line = &mut *self.line;
         let Some(size) = SEARCH.search(line, first)? else { return Ok(false) };

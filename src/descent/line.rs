@@ -353,7 +353,7 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Path<F> for Line<'_, F, B> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn trial(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
         if !(size > 0.0) {
             return Ok(None);

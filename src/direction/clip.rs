@@ -42,6 +42,12 @@ impl<P: Parameters, D: Direction<P>> Direction<P> for Clipped<D> {
     #[inline(always)]
     fn direct(&self, (state, clipped): &mut Self::State, at: Position<'_, P>, direction: &mut P) {
         let mut at = Position { ..at };
+        if at.gradient_norm > self.max_norm && self.kind() == Kind::Curvature {
+            // Such a direction is linear in the gradient, and needs the true one for its differences.
+            let factor = Scalar::narrow(self.max_norm / at.gradient_norm);
+            self.inner.direct(state, at, direction);
+            return vector::scale(direction.entries_mut(), factor);
+        }
         if at.gradient_norm > self.max_norm {
             let factor = Scalar::narrow(self.max_norm / at.gradient_norm);
             vector::scaled(clipped.entries_mut(), factor, at.gradient.entries());

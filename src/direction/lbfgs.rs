@@ -71,7 +71,7 @@ impl<P: Parameters> Direction<P> for Lbfgs {
     }
 
     fn learn(&self, pairs: &mut Self::State, secant: Secant<'_, P>) {
-        pairs.learn([secant.to, secant.from, secant.after, secant.before].map(P::entries));
+        pairs.learn([secant.to, secant.from, secant.after, secant.before].map(P::entries), secant.free.is_some());
     }
 
     fn reset(&self, pairs: &mut Self::State) {

@@ -1,28 +1,46 @@
-//! Storage for L-BFGS's pairs, interleaved in blocks so that one pass serves all of them.
+//! Storage for L-BFGS's pairs, interleaved so that one sequential pass serves all of them.
 
-use super::{join, sweep};
+use super::join;
 use crate::parameters::Scalar;
 use alloc::vec::Vec;
-use core::array::from_fn;
 use core::ops::Range;
 use fearless_simd::{Simd, SimdBase, SimdFloat};
-use num_traits::Float;
 
-/// Entries of one vector in a block: near a page, but no power of two, which would put all in one cache set.
-const BLOCK: usize = 496;
+/// Entries of one vector in a block: four AVX-512 registers of `f64`.
+const BLOCK: usize = 32;
 /// The most dot products that one pass returns.
 const GROUP: usize = 24;
 /// The most stored numbers for one thread.
 const PIECE: usize = 1 << 19;
 const CACHE_LINE: usize = 64;
 
-/// A fixed number of vectors of one length. Each block holds the same run of entries of every vector,
-/// padded with zeros to a whole cache line.
+type Register<S, T> = <T as fearless_simd::SimdFloatElement>::Native<S>;
+
+/// A fixed number of vectors of one length. Each block holds the same run of entries of every vector;
+/// the last is shorter, and padded with zeros to a whole cache line.
 #[derive(Debug)]
 pub(crate) struct History<T> {
     memory: Vec<T>,
     aligned: Range<usize>,
     vectors: usize,
+}
+
+/// A step to store as s = `factor`·(x⁺ - x) and y = `factor`·(g⁺ - g), in vectors `index` and `index + 1`.
+#[derive(Clone, Copy)]
+pub(crate) struct Pair<'a, T> {
+    pub(crate) index: usize,
+    pub(crate) factor: T,
+    /// x⁺, x and g.
+    pub(crate) ends: [&'a [T]; 3],
+}
+
+/// The inputs of a pass that takes dot products with `v`, after storing `pair` if there is one; then `v` is its g⁺.
+/// With `units`, s is divided by them, and y and `v` are multiplied.
+#[derive(Clone, Copy)]
+pub(crate) struct Pass<'a, T> {
+    pub(crate) v: &'a [T],
+    pub(crate) units: Option<&'a [T]>,
+    pub(crate) pair: Option<Pair<'a, T>>,
 }
 
 impl<T: Scalar> History<T> {
@@ -38,210 +56,275 @@ impl<T: Scalar> History<T> {
     }
 
     /// Calls `visit` with each run of entries, and the part of vector `index` that holds them.
+    #[inline]
     pub(crate) fn visit(&mut self, index: usize, length: usize, mut visit: impl FnMut(Range<usize>, &mut [T])) {
-        for (block, start) in
-            self.memory[self.aligned.clone()].chunks_mut(self.vectors * BLOCK).zip((0..).step_by(BLOCK))
-        {
-            let run = start..length.min(start + BLOCK);
-            let offset = index * (block.len() / self.vectors);
+        let blocks = self.memory[self.aligned.clone()].chunks_mut(self.vectors * BLOCK);
+        for (block, start) in blocks.zip((0..).step_by(BLOCK)) {
+            let (run, offset) = (start..length.min(start + BLOCK), index * stride(block, self.vectors));
             visit(run.clone(), &mut block[offset..][..run.len()]);
-        }
-    }
-
-    /// Writes `s = factor·(x⁺ - x)` and `y = factor·(g⁺ - g)` as vectors `index` and `index + 1`.
-    /// Takes `[x⁺, x, g⁺, g]` and returns `[s·y, y·y]`.
-    pub(crate) fn store_pair(&mut self, index: usize, factor: T, sources: [&[T]; 4]) -> [f64; 2] {
-        store_pair(&mut self.memory[self.aligned.clone()], self.vectors, index, factor, sources)
-    }
-
-    /// The dot product of `v` with each of the first `out.len()` vectors, an even number.
-    pub(crate) fn dots(&self, v: &[T], out: &mut [f64]) {
-        for (out, first) in out.chunks_mut(GROUP).zip((0..).step_by(GROUP)) {
-            dots(&self.memory[self.aligned.clone()], self.vectors, first, v, out);
         }
     }
 
     /// For each entry, (Σs² / Σy²)^¼ over the first `pairs` pairs.
     pub(crate) fn root_ratios(&self, pairs: usize, out: &mut [T]) {
-        for (block, out) in self.memory[self.aligned.clone()].chunks(self.vectors * BLOCK).zip(out.chunks_mut(BLOCK)) {
+        let blocks = self.memory[self.aligned.clone()].chunks(self.vectors * BLOCK);
+        super::vectorized!(_ => for (block, out) in blocks.zip(out.chunks_mut(BLOCK)) {
             let mut squares = [[0.0; BLOCK]; 2];
-            for (index, row) in block.chunks(block.len() / self.vectors).take(2 * pairs).enumerate() {
+            for (index, row) in block.chunks(stride(block, self.vectors)).take(2 * pairs).enumerate() {
                 squares[index % 2].iter_mut().zip(row).for_each(|(sum, entry)| *sum += entry.widen() * entry.widen());
             }
-            for ((out, s), y) in out.iter_mut().zip(squares[0]).zip(squares[1]) {
-                *out = T::narrow(Float::sqrt(Float::sqrt(s / y)));
+            for ((out, s), y) in out.iter_mut().zip(&squares[0]).zip(&squares[1]) {
+                *out = T::narrow(num_traits::Float::sqrt(num_traits::Float::sqrt(s / y)));
             }
-        }
+        });
     }
 
-    /// `out = factor·base + Σ weights[k]·vector[k]`, where `base` is `out` itself if absent.
-    pub(crate) fn combine(&self, out: &mut [T], factor: T, base: Option<&[T]>, weights: &[f64]) {
-        combine(&self.memory[self.aligned.clone()], self.vectors, out, factor, base, weights);
+    /// Writes the dot products with the first `out.len()` vectors. Returns the new pair's s·y and y·y.
+    pub(crate) fn dots(&mut self, mut pass: Pass<'_, T>, out: &mut [f64]) -> [f64; 2] {
+        let (blocks, (head, rest)) = (&mut self.memory[self.aligned.clone()], out.split_at_mut(out.len().min(GROUP)));
+        let own = dots(blocks, self.vectors, 0, pass, head);
+        pass.pair = None;
+        for (out, first) in rest.chunks_mut(GROUP).zip((GROUP..).step_by(GROUP)) {
+            dots(blocks, self.vectors, first, pass, out);
+        }
+        own
     }
+
+    /// `out = factor·v + Σ weights[k]·vector[k]`. With `units`, both `v` and the result are multiplied by them.
+    pub(crate) fn combine(&self, out: &mut [T], factor: T, v: &[T], units: Option<&[T]>, weights: &[T]) {
+        combine(&self.memory[self.aligned.clone()], self.vectors, out, Terms { factor, v, units, weights });
+    }
+}
+
+#[inline(always)]
+fn stride<T>(block: &[T], vectors: usize) -> usize {
+    if block.len() == vectors * BLOCK { BLOCK } else { block.len() / vectors }
 }
 
 /// The entry at which to cut `size` stored numbers for two threads, if they are that many.
 fn cut(size: usize, vectors: usize) -> Option<usize> {
-    (size > PIECE && size >= 2 * vectors * BLOCK).then(|| size / (vectors * BLOCK) / 2 * BLOCK)
+    (size > PIECE).then(|| size / (vectors * BLOCK) / 2 * BLOCK)
 }
 
-fn store_pair<T: Scalar>(blocks: &mut [T], vectors: usize, index: usize, factor: T, sources: [&[T]; 4]) -> [f64; 2] {
-    if let Some(at) = cut(blocks.len() / 4, vectors).map(|at| 4 * at) {
-        let (head, tail) = blocks.split_at_mut(at * vectors);
+/// `N` registers from `at` on. A single one is padded with zeros where the entries end.
+#[inline(always)]
+fn load<S: Simd, T: Scalar, const N: usize>(simd: S, entries: &[T], at: usize) -> [Register<S, T>; N] {
+    let lanes = Register::<S, T>::LEN;
+    let mut registers = [Register::<S, T>::splat(simd, T::zero()); N];
+    if N == 1 && at + lanes > entries.len() {
+        registers[0] = Register::<S, T>::from_fn(
+            simd,
+            #[inline(always)]
+            |lane| entries.get(at + lane).copied().unwrap_or(T::zero()),
+        );
+    } else {
+        let entries = &entries[at..at + N * lanes];
+        for k in 0..N {
+            registers[k] = Register::<S, T>::from_slice(simd, &entries[k * lanes..][..lanes]);
+        }
+    }
+    registers
+}
+
+/// The inverse of [`load`].
+#[inline(always)]
+fn store<S: Simd, T: Scalar, const N: usize>(registers: [Register<S, T>; N], entries: &mut [T], at: usize) {
+    let lanes = Register::<S, T>::LEN;
+    if N == 1 && at + lanes > entries.len() {
+        for lane in 0..lanes {
+            if let Some(entry) = entries.get_mut(at + lane) {
+                *entry = registers[0][lane];
+            }
+        }
+    } else {
+        let entries = &mut entries[at..at + N * lanes];
+        for k in 0..N {
+            registers[k].store_slice(&mut entries[k * lanes..][..lanes]);
+        }
+    }
+}
+
+/// Runs `$body` over the entries `$start..$end` of a block, with `$n` registers from `$at` on.
+macro_rules! in_registers {
+    ($simd:ident, $start:expr, $end:expr, |$n:ident, $at:ident| $body:expr) => {{
+        let (mut $at, end, lanes) = ($start, $end, lanes::<_, T>($simd));
+        while $at + 4 * lanes <= end {
+            const $n: usize = 4;
+            $body;
+            $at += 4 * lanes;
+        }
+        while $at + 2 * lanes <= end && 4 * lanes > BLOCK {
+            const $n: usize = 2;
+            $body;
+            $at += 2 * lanes;
+        }
+        while $at < end {
+            const $n: usize = 1;
+            $body;
+            $at += lanes;
+        }
+    }};
+}
+
+#[inline(always)]
+fn lanes<S: Simd, T: Scalar>(_: S) -> usize {
+    Register::<S, T>::LEN
+}
+
+impl<T: Scalar> Pass<'_, T> {
+    fn part(self, run: Range<usize>) -> Self {
+        let pair = self.pair.map(|pair| Pair { ends: pair.ends.map(|end| &end[run.clone()]), ..pair });
+        Self { v: &self.v[run.clone()], units: self.units.map(|units| &units[run]), pair }
+    }
+
+    /// Takes `N` registers of entries from `at` on. `rows` starts at their place in the first vector of the block.
+    #[inline(always)]
+    fn absorb<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        at: usize,
+        rows: &mut [T],
+        stride: usize,
+        first: usize,
+        sums: &mut Sums<S, T>,
+    ) {
+        let mut v = load::<S, T, N>(simd, self.v, at);
+        let units = self.units.map(
+            #[inline(always)]
+            |units| load::<S, T, N>(simd, units, at),
+        );
+        if let Some(Pair { index, factor, ends: [to, from, before] }) = self.pair {
+            let (mut s, from, mut y) =
+                (load::<S, T, N>(simd, to, at), load::<S, T, N>(simd, from, at), load::<S, T, N>(simd, before, at));
+            for k in 0..N {
+                (s[k], y[k]) = ((s[k] - from[k]) * factor, (v[k] - y[k]) * factor);
+                if let Some(units) = &units {
+                    // The padding must stay zero.
+                    (s[k], y[k]) = (s[k] / units[k].max(T::min_positive_value()), y[k] * units[k]);
+                }
+                sums.own = [s[k].mul_add(y[k], sums.own[0]), y[k].mul_add(y[k], sums.own[1])];
+            }
+            store::<S, T, N>(s, rows, index * stride);
+            store::<S, T, N>(y, rows, (index + 1) * stride);
+        }
+        if let Some(units) = units {
+            for k in 0..N {
+                v[k] *= units[k];
+            }
+        }
+        for (index, sum) in sums.dots[..sums.count].iter_mut().enumerate() {
+            let row = load::<S, T, N>(simd, rows, (first + index) * stride);
+            for k in 0..N {
+                *sum = row[k].mul_add(v[k], *sum);
+            }
+        }
+    }
+}
+
+struct Sums<S: Simd, T: Scalar> {
+    own: [Register<S, T>; 2],
+    dots: [Register<S, T>; GROUP],
+    count: usize,
+}
+
+fn dots<T: Scalar>(blocks: &mut [T], vectors: usize, first: usize, pass: Pass<'_, T>, out: &mut [f64]) -> [f64; 2] {
+    let length = pass.v.len();
+    if let Some(at) = cut(blocks.len(), vectors) {
+        let ((head, tail), rest) = (blocks.split_at_mut(at * vectors), &mut [0.0; GROUP][..out.len()]);
         let (left, right) = join(
-            || store_pair(head, vectors, index, factor, sources.map(|source| &source[..at])),
-            || store_pair(tail, vectors, index, factor, sources.map(|source| &source[at..])),
+            || dots(head, vectors, first, pass.part(0..at), out),
+            || dots(tail, vectors, first, pass.part(at..length), rest),
         );
-        return from_fn(|k| left[k] + right[k]);
+        out.iter_mut().zip(rest).for_each(|(out, rest)| *out += *rest);
+        return [left[0] + right[0], left[1] + right[1]];
     }
-    let mut sums = [0.0; 2];
-    for (block, start) in blocks.chunks_mut(vectors * BLOCK).zip((0..).step_by(BLOCK)) {
-        let (stride, length) = (block.len() / vectors, BLOCK.min(sources[0].len() - start));
-        let (s, y) = block[index * stride..].split_at_mut(stride);
-        let inputs = sources.map(|source| &source[start..][..length]);
-        let part = sweep([&mut s[..length], &mut y[..length]], inputs, move |[s, y], [to, from, after, before]| {
-            (*s, *y) = (factor * (to - from), factor * (after - before));
-            [*s * *y, *y * *y]
-        });
-        sums = from_fn(|k| sums[k] + part[k]);
-    }
-    sums
-}
-
-fn dots<T: Scalar>(blocks: &[T], vectors: usize, first: usize, v: &[T], out: &mut [f64]) {
-    if let Some(at) = cut(blocks.len(), vectors) {
-        let (head, tail) = blocks.split_at(at * vectors);
-        let rest = &mut [0.0; GROUP][..out.len()];
-        join(|| dots(head, vectors, first, &v[..at], out), || dots(tail, vectors, first, &v[at..], rest));
-        return out.iter_mut().zip(rest).for_each(|(out, rest)| *out += *rest);
-    }
-    out.fill(0.0);
-    super::vectorized!(simd => {
-        for (block, v) in blocks.chunks(vectors * BLOCK).zip(v.chunks(BLOCK)) {
-            let stride = block.len() / vectors;
-            let (fours, rest) = out.as_chunks_mut::<4>();
-            for (k, out) in fours.iter_mut().enumerate() {
-                add_dots(simd, &block[(first + 4 * k) * stride..], stride, v, out);
-            }
-            if let Some(out) = rest.first_chunk_mut::<2>() {
-                add_dots(simd, &block[(first + 4 * fours.len()) * stride..], stride, v, out);
-            }
-        }
-    });
+    super::vectorized!(simd => dots_on_one_thread(simd, blocks, vectors, first, pass, out))
 }
 
 #[inline(always)]
-fn add_dots<S: Simd, T: Scalar, const N: usize>(simd: S, block: &[T], stride: usize, v: &[T], out: &mut [f64; N]) {
-    let lanes = T::Native::<S>::LEN;
-    let whole = v.len() / lanes * lanes;
-    let mut sums = [T::Native::<S>::splat(simd, T::zero()); N];
-    let mut rows: [&[T]; N] = [&[]; N];
-    for k in 0..N {
-        rows[k] = &block[k * stride..][..stride];
-    }
-    for (i, v) in v.chunks_exact(lanes).enumerate() {
-        add_products(simd, &mut sums, &rows, i * lanes, T::Native::<S>::from_slice(simd, v));
-    }
-    if whole < v.len() {
-        add_products(simd, &mut sums, &rows, whole, padded(simd, &v[whole..]));
-    }
-    for k in 0..N {
-        out[k] += sums[k].reduce_sum().widen();
-    }
-}
-
-#[inline(always)]
-fn add_products<S: Simd, T: Scalar, const N: usize>(
+fn dots_on_one_thread<S: Simd, T: Scalar>(
     simd: S,
-    sums: &mut [T::Native<S>; N],
-    rows: &[&[T]; N],
-    at: usize,
-    v: T::Native<S>,
-) {
-    for k in 0..N {
-        sums[k] = v.mul_add(T::Native::<S>::from_slice(simd, &rows[k][at..at + T::Native::<S>::LEN]), sums[k]);
+    blocks: &mut [T],
+    vectors: usize,
+    first: usize,
+    pass: Pass<'_, T>,
+    out: &mut [f64],
+) -> [f64; 2] {
+    let zero = Register::<S, T>::splat(simd, T::zero());
+    let mut sums = Sums::<S, T> { own: [zero; 2], dots: [zero; GROUP], count: out.len() };
+    for (index, block) in blocks.chunks_mut(vectors * BLOCK).enumerate() {
+        let (start, stride) = (index * BLOCK, stride(block, vectors));
+        in_registers!(simd, start, pass.v.len().min(start + BLOCK), |N, at| {
+            pass.absorb::<S, N>(simd, at, &mut block[at - start..], stride, first, &mut sums)
+        });
     }
-}
-
-#[inline(always)]
-fn padded<S: Simd, T: Scalar>(simd: S, entries: &[T]) -> T::Native<S> {
-    T::Native::<S>::from_fn(
-        simd,
-        #[inline(always)]
-        |lane| entries.get(lane).copied().unwrap_or(T::zero()),
-    )
-}
-
-fn combine<T: Scalar>(blocks: &[T], vectors: usize, out: &mut [T], factor: T, base: Option<&[T]>, weights: &[f64]) {
-    if let Some(at) = cut(blocks.len(), vectors) {
-        let ((head, tail), (left, right)) = (blocks.split_at(at * vectors), out.split_at_mut(at));
-        join(
-            || combine(head, vectors, left, factor, base.map(|base| &base[..at]), weights),
-            || combine(tail, vectors, right, factor, base.map(|base| &base[at..]), weights),
-        );
-        return;
+    for (out, sum) in out.iter_mut().zip(&sums.dots) {
+        *out = sum.reduce_sum().widen();
     }
-    super::vectorized!(simd => {
-        // Backwards, because `dots` has just left the last blocks in the cache.
-        for (index, (block, out)) in blocks.chunks(vectors * BLOCK).zip(out.chunks_mut(BLOCK)).enumerate().rev() {
-            let base = base.map(|base| &base[index * BLOCK..][..out.len()]);
-            let terms = Terms { block, stride: block.len() / vectors, weights, factor, base };
-            let at = terms.write::<_, 4>(simd, out, 0);
-            let at = terms.write::<_, 1>(simd, out, at);
-            terms.write_tail(simd, out, at);
-        }
-    });
+    [sums.own[0].reduce_sum().widen(), sums.own[1].reduce_sum().widen()]
 }
 
-/// The terms of one block of a combination.
+#[derive(Clone, Copy)]
 struct Terms<'a, T> {
-    block: &'a [T],
-    stride: usize,
-    weights: &'a [f64],
     factor: T,
-    base: Option<&'a [T]>,
+    v: &'a [T],
+    units: Option<&'a [T]>,
+    weights: &'a [T],
 }
 
 impl<T: Scalar> Terms<'_, T> {
-    /// Writes `N` registers at a time from `at` on, while they fit. Returns where it stopped.
-    #[inline(always)]
-    fn write<S: Simd, const N: usize>(&self, simd: S, out: &mut [T], mut at: usize) -> usize {
-        let lanes = T::Native::<S>::LEN;
-        while at + N * lanes <= out.len() {
-            let base = &self.base.unwrap_or(out)[at..at + N * lanes];
-            let mut sums = [T::Native::<S>::splat(simd, T::zero()); N];
-            for k in 0..N {
-                sums[k] = T::Native::<S>::from_slice(simd, &base[k * lanes..][..lanes]);
-            }
-            for (k, sum) in self.add(simd, at, sums).into_iter().enumerate() {
-                sum.store_slice(&mut out[at + k * lanes..][..lanes]);
-            }
-            at += N * lanes;
-        }
-        at
+    fn part(self, run: Range<usize>) -> Self {
+        Self { v: &self.v[run.clone()], units: self.units.map(|units| &units[run]), ..self }
     }
 
+    /// Writes `N` registers of entries from `at` on; `rows` is as for [`Pass::absorb`].
     #[inline(always)]
-    fn write_tail<S: Simd>(&self, simd: S, out: &mut [T], at: usize) {
-        if at < out.len() {
-            let [sum] = self.add(simd, at, [padded(simd, &self.base.unwrap_or(out)[at..])]);
-            out[at..].iter_mut().zip(sum.as_slice()).for_each(|(out, sum)| *out = *sum);
+    fn write<S: Simd, const N: usize>(&self, simd: S, at: usize, rows: &[T], stride: usize, out: &mut [T]) {
+        let units = self.units.map_or(
+            [Register::<S, T>::splat(simd, T::one()); N],
+            #[inline(always)]
+            |units| load::<S, T, N>(simd, units, at),
+        );
+        // The s and the y terms are summed apart, for two chains of additions in place of one.
+        let mut sums = [load::<S, T, N>(simd, self.v, at), [Register::<S, T>::splat(simd, T::zero()); N]];
+        for k in 0..N {
+            sums[0][k] = sums[0][k] * units[k] * self.factor;
         }
-    }
-
-    #[inline(always)]
-    fn add<S: Simd, const N: usize>(&self, simd: S, at: usize, mut sums: [T::Native<S>; N]) -> [T::Native<S>; N] {
-        let lanes = T::Native::<S>::LEN;
-        for sum in &mut sums {
-            *sum *= self.factor;
-        }
-        for (index, &weight) in self.weights.iter().enumerate() {
-            let weight = T::Native::<S>::splat(simd, T::narrow(weight));
-            let row = &self.block[index * self.stride + at..][..N * lanes];
-            for k in 0..N {
-                sums[k] = weight.mul_add(T::Native::<S>::from_slice(simd, &row[k * lanes..][..lanes]), sums[k]);
+        for (pair, weights) in self.weights.as_chunks::<2>().0.iter().enumerate() {
+            for side in 0..2 {
+                let row = load::<S, T, N>(simd, rows, (2 * pair + side) * stride);
+                for k in 0..N {
+                    sums[side][k] = row[k].mul_add(weights[side], sums[side][k]);
+                }
             }
         }
-        sums
+        for k in 0..N {
+            sums[0][k] = (sums[0][k] + sums[1][k]) * units[k];
+        }
+        store::<S, T, N>(sums[0], out, at);
     }
+}
+
+fn combine<T: Scalar>(blocks: &[T], vectors: usize, out: &mut [T], terms: Terms<'_, T>) {
+    let length = out.len();
+    if let Some(at) = cut(blocks.len(), vectors) {
+        let ((head, tail), (left, right)) = (blocks.split_at(at * vectors), out.split_at_mut(at));
+        join(
+            || combine(tail, vectors, right, terms.part(at..length)),
+            || combine(head, vectors, left, terms.part(0..at)),
+        );
+        return;
+    }
+    // Backwards by stretches, because `dots` has just left the last ones in the cache.
+    const STRETCH: usize = 16;
+    let count = length.div_ceil(BLOCK);
+    super::vectorized!(simd => for stretch in (0..count.div_ceil(STRETCH)).rev() {
+        for index in stretch * STRETCH..count.min((stretch + 1) * STRETCH) {
+            let (start, block) = (index * BLOCK, &blocks[index * BLOCK * vectors..]);
+            let stride = stride(&block[..block.len().min(vectors * BLOCK)], vectors);
+            in_registers!(simd, start, length.min(start + BLOCK), |N, at| {
+                terms.write::<_, N>(simd, at, &block[at - start..], stride, out)
+            });
+        }
+    });
 }

@@ -6,7 +6,7 @@
 use crate::archive::Archive;
 use crate::direction::Position;
 use crate::error::{Result, fault};
-use crate::kernel::{history::History, sweep};
+use crate::kernel::history::{History, Pair, Pass};
 use crate::magnitude::Magnitudes;
 use crate::parameters::{Parameters, Scalar};
 use alloc::{format, vec, vec::Vec};
@@ -34,13 +34,14 @@ pub struct Pairs<T> {
     /// The product of the last gradient with every vector.
     gradient_dots: Vec<f64>,
     gradient_norm: f64,
-    /// Whether the newest pair lacks its products, and the factor that it was stored with.
-    pending: bool,
-    factor: f64,
+
     gamma: f64,
     first_matrix: Option<f64>,
     work: Vec<f64>,
-    weights: Vec<f64>,
+    /// 1 / s·y of each pair; 0 for one without positive curvature, which is passed over.
+    rhos: Vec<f64>,
+    alphas: Vec<f64>,
+    weights: Vec<T>,
 }
 
 impl<T: Scalar> Pairs<T> {
@@ -60,17 +61,18 @@ impl<T: Scalar> Pairs<T> {
             crossed: vec![0.0; memory * memory],
             gradient_dots: vec![0.0; 2 * memory],
             gradient_norm: 1.0,
-            pending: false,
-            factor: 1.0,
+
             gamma: first_matrix.unwrap_or(0.0),
             first_matrix,
             work: vec![0.0; 2 * memory],
-            weights: vec![0.0; 2 * memory],
+            rhos: vec![0.0; memory],
+            alphas: vec![0.0; memory],
+            weights: vec![T::zero(); 2 * memory],
         })
     }
 
     pub(super) fn forget(&mut self) {
-        (self.count, self.next, self.age, self.pending) = (0, 0, 0, false);
+        (self.count, self.next, self.age) = (0, 0, 0);
         self.gamma = self.first_matrix.unwrap_or(0.0);
     }
 
@@ -78,88 +80,53 @@ impl<T: Scalar> Pairs<T> {
         self.gamma > 0.0
     }
 
-    /// Takes `[x⁺, x, g⁺, g]`.
-    pub(super) fn learn(&mut self, ends: [&[T]; 4]) {
+    /// Takes `[x⁺, x, g⁺, g]`. Without a penalty g⁺ is the next gradient, so the same pass takes its products.
+    pub(super) fn learn(&mut self, [to, from, after, before]: [&[T]; 4], is_penalized: bool) {
         // A pair may be multiplied by any factor. This one keeps y·y in range at any scale of the objective.
-        let factor = T::narrow(1.0 / self.gradient_norm);
-        let (slot, length) = (self.next, self.units.len());
-        let [sy, mut yy] = self.history.store_pair(2 * slot, factor, ends);
-        if !self.uniform {
-            yy = self.convert(slot, length);
+        let (slot, factor) = (self.next, T::narrow(1.0 / self.gradient_norm));
+        (self.count, self.age) = (self.count.max(slot + 1), self.age + 1);
+        self.next = if slot + 1 == self.memory { 0 } else { slot + 1 };
+        let used = if is_penalized { 0 } else { 2 * self.count };
+        let pair = Some(Pair { index: 2 * slot, factor, ends: [to, from, before] });
+        let own = self
+            .history
+            .dots(Pass { v: after, units: (!self.uniform).then_some(&self.units), pair }, &mut self.work[..used]);
+        // y is the change of the gradient, so its products are the changes of the gradient's.
+        let row = &mut self.products[slot * 2 * self.memory..];
+        for ((product, old), &new) in row.iter_mut().zip(&mut self.gradient_dots).zip(&self.work[..used]) {
+            *product = factor.widen() * (new - core::mem::replace(old, new));
         }
-        self.products[slot * 2 * self.memory + 2 * slot..][..2].copy_from_slice(&[sy, yy]);
-        (self.pending, self.factor) = (true, factor.widen());
-        (self.count, self.next, self.age) = (self.count.max(slot + 1), (slot + 1) % self.memory, self.age + 1);
-    }
-
-    /// Puts a pair into `units`, and returns its y·y.
-    fn convert(&mut self, slot: usize, length: usize) -> f64 {
-        let (units, mut yy) = (&self.units, 0.0);
-        self.history.visit(2 * slot, length, |run, s| {
-            sweep([s], [&units[run]], |[s], [unit]| {
-                *s /= unit;
-                []
-            });
-        });
-        self.history.visit(2 * slot + 1, length, |run, y| {
-            yy += sweep([y], [&units[run]], |[y], [unit]| {
-                *y *= unit;
-                [*y * *y]
-            })[0];
-        });
-        yy
+        row[2 * slot..][..2].copy_from_slice(&own);
+        self.mirror(slot);
     }
 
     pub(super) fn direct(&mut self, at: Position<'_, impl Parameters<Scalar = T>>, out: &mut [T]) {
-        let (x, gradient, norm, free) = (at.x.entries(), at.gradient.entries(), at.gradient_norm, at.free);
-        let mut stale = at.free_changed;
+        let (gradient, free) = (at.gradient.entries(), at.free);
+        let mut is_stale = at.free_changed;
         if self.count == 0 && self.first_matrix.is_none() {
-            self.adopt_units(x);
+            self.adopt_units(at.x.entries());
         } else if self.age >= RESCALE_PERIOD && self.first_matrix.is_none() {
-            stale |= self.rescale(out);
+            is_stale |= self.rescale(out);
         }
-        let (used, newest) = (2 * self.count, self.slot(0));
-        if stale {
+        if is_stale {
             (0..self.count).for_each(|slot| self.measure(slot, free, out));
-        } else if self.pending && free.is_some() {
-            self.measure(newest, free, out);
+        } else if free.is_some() && self.count > 0 {
+            self.measure(self.slot(0), free, out);
         }
-
-        let base = self.uniform.then_some(gradient);
-        if !self.uniform {
-            out.copy_from_slice(gradient);
-            self.apply_units(out);
+        let used = 2 * self.count;
+        if is_stale || free.is_some() {
+            let pass = Pass { v: gradient, units: (!self.uniform).then_some(&self.units), pair: None };
+            self.history.dots(pass, &mut self.gradient_dots[..used]);
         }
-        self.history.dots(base.unwrap_or(out), &mut self.work[..used]);
-        if self.pending && !stale && free.is_none() {
-            // y is the change of the gradient, so its products are the changes of the gradient's.
-            let row = &mut self.products[newest * 2 * self.memory..][..used];
-            for k in (0..used).filter(|k| k / 2 != newest) {
-                row[k] = self.factor * (self.work[k] - self.gradient_dots[k]);
-            }
-            self.mirror(newest);
-        }
-        self.gradient_dots[..used].copy_from_slice(&self.work[..used]);
-        (self.pending, self.gradient_norm) = (false, norm);
-
+        self.gradient_norm = at.gradient_norm;
         self.recurse();
-        let gamma = if self.is_scaled() { self.gamma } else { 1.0 / norm };
-        self.history.combine(out, T::narrow(-gamma), base, &self.weights[..used]);
-        if !self.uniform {
-            self.apply_units(out);
-        }
+        let gamma = T::narrow(if self.is_scaled() { -self.gamma } else { -1.0 / at.gradient_norm });
+        self.history.combine(out, gamma, gradient, (!self.uniform).then_some(&self.units), &self.weights[..used]);
     }
 
     /// The slot that was written `back` steps before the newest.
     fn slot(&self, back: usize) -> usize {
         if back < self.next { self.next - 1 - back } else { self.next + self.memory - 1 - back }
-    }
-
-    fn apply_units(&self, v: &mut [T]) {
-        sweep([v], [&self.units], |[v], [unit]| {
-            *v *= unit;
-            []
-        });
     }
 
     fn adopt_units(&mut self, sizes: &[T]) {
@@ -175,22 +142,28 @@ impl<T: Scalar> Pairs<T> {
     fn rescale(&mut self, sizes: &mut [T]) -> bool {
         self.age = 0;
         self.history.root_ratios(self.count, sizes);
-        if !self.uniform {
-            self.apply_units(sizes);
-            self.units.iter_mut().for_each(|unit| *unit = unit.recip());
-            self.convert_all();
-        }
         let was_uniform = self.uniform;
+        if !was_uniform {
+            sizes
+                .iter_mut()
+                .zip(&mut self.units)
+                .for_each(|(size, unit)| (*size, *unit) = (*size * *unit, unit.recip()));
+            self.convert();
+        }
         self.adopt_units(sizes);
         if !self.uniform {
-            self.convert_all();
+            self.convert();
         }
         !(was_uniform && self.uniform)
     }
 
-    fn convert_all(&mut self) {
-        for slot in 0..self.count {
-            self.convert(slot, self.units.len());
+    /// Puts every pair into `units`.
+    fn convert(&mut self) {
+        for index in 0..2 * self.count {
+            self.history.visit(index, self.units.len(), |run, stored| {
+                let entries = stored.iter_mut().zip(&self.units[run]);
+                entries.for_each(|(entry, &unit)| *entry = if index % 2 == 0 { *entry / unit } else { *entry * unit });
+            });
         }
     }
 
@@ -198,13 +171,18 @@ impl<T: Scalar> Pairs<T> {
     fn measure(&mut self, slot: usize, free: Option<&[bool]>, y: &mut [T]) {
         self.history.visit(2 * slot + 1, y.len(), |run, stored| y[run].copy_from_slice(stored));
         y.iter_mut().zip(free.unwrap_or_default()).for_each(|(y, &free)| *y = if free { *y } else { T::zero() });
-        self.history.dots(y, &mut self.products[slot * 2 * self.memory..][..2 * self.count]);
+        self.history.dots(
+            Pass { v: y, units: None, pair: None },
+            &mut self.products[slot * 2 * self.memory..][..2 * self.count],
+        );
         self.mirror(slot);
     }
 
     /// Copies a row of `products` to where the other rows and `crossed` hold the same numbers.
     fn mirror(&mut self, slot: usize) {
         let width = 2 * self.memory;
+        let (sy, yy) = (self.products[slot * width + 2 * slot], self.products[slot * width + 2 * slot + 1]);
+        self.rhos[slot] = if yy > 0.0 && sy > 0.0 && T::narrow(sy / yy).is_normal() { 1.0 / sy } else { 0.0 };
         for other in 0..self.count {
             self.crossed[other * self.memory + slot] = self.products[slot * width + 2 * other];
             self.products[other * width + 2 * slot + 1] = self.products[slot * width + 2 * other + 1];
@@ -212,31 +190,31 @@ impl<T: Scalar> Pairs<T> {
     }
 
     /// The two-loop recursion, on `work` as the products of the running vector. Leaves the `weights` of -Hg.
-    /// A pair without positive curvature is passed over.
+
     fn recurse(&mut self) {
         let (count, width) = (self.count, 2 * self.memory);
         let mut newest = self.first_matrix;
-        self.weights.fill(0.0);
+        self.work.copy_from_slice(&self.gradient_dots);
         for back in 0..count {
             let slot = self.slot(back);
-            let row = &self.products[slot * width..][..2 * count];
-            let (rho, gamma) = (1.0 / row[2 * slot], row[2 * slot] / row[2 * slot + 1]);
-            if gamma > T::min_positive_value().widen() && gamma < T::max_value().widen() {
+            let (row, rho) = (&self.products[slot * width..][..2 * count], self.rhos[slot]);
+            self.alphas[slot] = 0.0;
+            if rho > 0.0 {
                 let alpha = rho * self.work[2 * slot];
-                self.work.iter_mut().zip(row).for_each(|(work, product)| *work -= alpha * product);
-                self.weights[2 * slot..][..2].copy_from_slice(&[rho, alpha]);
-                newest.get_or_insert(gamma);
+                self.work.iter_mut().zip(row).for_each(|(entry, product)| *entry -= alpha * product);
+                self.alphas[slot] = alpha;
+                newest.get_or_insert_with(|| row[2 * slot] / row[2 * slot + 1]);
             }
         }
         self.gamma = newest.unwrap_or(0.0);
         (0..count).for_each(|slot| self.work[slot] = self.gamma * self.work[2 * slot + 1]);
         for back in (0..count).rev() {
             let slot = self.slot(back);
-            let [rho, alpha] = [self.weights[2 * slot], self.weights[2 * slot + 1]];
+            let (rho, alpha) = (self.rhos[slot], self.alphas[slot]);
             let weight = alpha - rho * self.work[slot];
             let row = &self.crossed[slot * self.memory..][..count];
             self.work.iter_mut().zip(row).for_each(|(work, product)| *work += weight * product);
-            self.weights[2 * slot..][..2].copy_from_slice(&[-weight, self.gamma * alpha]);
+            self.weights[2 * slot..][..2].copy_from_slice(&[-weight, self.gamma * alpha].map(T::narrow));
         }
     }
 
@@ -257,9 +235,9 @@ impl<T: Scalar> Pairs<T> {
         }
         archive.floats("lbfgs.products", &mut self.products);
         archive.floats("lbfgs.crossed", &mut self.crossed);
+        archive.floats("lbfgs.rhos", &mut self.rhos);
         archive.floats("lbfgs.gradient_dots", &mut self.gradient_dots);
-        archive.flag("lbfgs.pending", &mut self.pending);
-        archive.float("lbfgs.factor", &mut self.factor);
+
         archive.float("lbfgs.gamma", &mut self.gamma);
     }
 }
