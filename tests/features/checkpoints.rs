@@ -92,7 +92,6 @@ mod resumes_to_the_same_bits {
     }
 
     #[test]
-    #[ignore = "a run saved after its last step repeats one evaluation"]
     fn the_default_method_down_to_the_precision_floor() {
         assert_resumes(&(GradientDescent::quasi_newton(), valley()), &START);
     }
@@ -194,4 +193,21 @@ fn a_solution_survives_json() {
     let json = serde_json::to_value(&solution).unwrap();
     assert_eq!((&json["iterations"], &json["termination"]), (&json!(6), &json!("MaxIterations")));
     assert_eq!(serde_json::from_str::<Solution<Point>>(&json.to_string()).unwrap(), solution);
+}
+
+/// Checkpoints as format version 1 wrote them. A change that breaks this test needs a new version.
+#[test]
+fn stored_checkpoints_still_resume() {
+    let stored: Value = serde_json::from_str(include_str!("checkpoints-v1.json")).unwrap();
+
+    // Saved after 3 steps from START.
+    let solution = lbfgs(1000).resume(2, &stored["lbfgs"].to_string()).unwrap();
+    assert!(solution.converged());
+    approx::assert_abs_diff_eq!(solution.x[..], [2.0, 4.0][..], epsilon = 1e-6);
+
+    // Saved after 6 steps from START, in the middle of the second epoch.
+    let sampled = (shuffled(7).stop(MaxIterations(14)), line(10));
+    let (resumed, whole) = (sampled.resume(2, &stored["shuffled"].to_string()).unwrap(), sampled.run(&START));
+    assert_eq!((resumed.iterations, resumed.evaluations), (whole.iterations, whole.evaluations));
+    approx::assert_abs_diff_eq!(resumed.x[..], whole.x[..], epsilon = 1e-10);
 }
