@@ -127,6 +127,16 @@ fn answers_match_a_single_process(job: &Job) {
     }
 }
 
+fn a_fit_matches_a_single_process(job: &Job) {
+    let x: Vec<f64> = (0..2 * ROWS).map(|i| (i as f64).powi(2).sin()).collect();
+    let y: Vec<f64> = (0..ROWS).map(|i| 1.0 + 2.0 * x[2 * i] + (i as f64).cos()).collect();
+    let model = |rows: Range<usize>| LinearRegression::from_rows(&x[2 * rows.start..2 * rows.end], 2, &y[rows]);
+    let together = Sharded::new(&job.world, model(job.rows())).unwrap().fit().unwrap();
+    let alone = model(0..ROWS).unwrap().fit().unwrap();
+    assert!((together.intercept - alone.intercept).abs() < 1e-12);
+    assert!((&together.coefficients - &alone.coefficients).norm() < 1e-12);
+}
+
 fn a_stop_on_one_rank_ends_all(job: &Job) {
     let sharded = job.sharded();
     let limit = MaxTime(job.on_last(Duration::ZERO, Duration::MAX));
@@ -172,6 +182,7 @@ fn main() {
     let world = universe.world();
     let job = Job { rank: world.rank() as usize, last: world.size() as usize - 1, world };
     answers_match_a_single_process(&job);
+    a_fit_matches_a_single_process(&job);
     a_stop_on_one_rank_ends_all(&job);
     an_error_on_one_rank_ends_all(&job);
     a_rank_that_returns_early_fails_the_others(&job);

@@ -91,7 +91,6 @@ impl<F: FiniteSum> Sharded<F> {
     }
 
     /// The ranks, for a fit that sums more than a gradient.
-    #[allow(dead_code)]
     pub(crate) fn peers(&self) -> core::cell::Ref<'_, impl Peers> {
         core::cell::Ref::map(self.rounds.borrow(), |rounds| &rounds.peers)
     }
