@@ -71,6 +71,7 @@ impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
         // The longest smooth stencil, the least rough of the others, and the shortest of those.
         let (mut smooth, mut fairest, mut rough) = (None, None::<Stencil>, None::<Stencil>);
         let mut step = first.max(shortest).min(longest);
+        let mut began_rough = false;
         for _ in 0..MOST_STEPS {
             let stencil = self.stencil(step)?;
             if stencil.is_smooth {
@@ -78,6 +79,10 @@ impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
                 smooth = Some(stencil);
                 step = (step * growth).max(if stencil.is_flat() { unitless_step::<T>() } else { 0.0 });
             } else {
+                began_rough |= smooth.is_none();
+                if smooth.is_none() && fairest.is_some_and(|longer| self.shows_noise(&longer, &stencil)) {
+                    break;
+                }
                 fairest = fairest.filter(|fairest| fairest.roughness() <= stencil.roughness()).or(Some(stencil));
                 rough = Some(stencil);
                 step /= if stencil.roughness() <= NOISY { 16.0 } else { LEAP };
@@ -94,7 +99,8 @@ impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
             }
         }
         let (Some(fairest), Some(finest)) = (fairest, rough) else { return Ok(smooth.map_or(UNKNOWN, Slope::from)) };
-        if smooth.is_none_or(|smooth| smooth.is_flat())
+        // Noise looks smooth at a step so short that rounding excuses it.
+        if smooth.is_none_or(|smooth| smooth.is_flat() || (began_rough && smooth.error() > fairest.error()))
             && let Some(clear) = self.above_noise(fairest, first, longest.min(size.max(1.0)))?
         {
             return self.outgrow_noise(clear, longest);
@@ -102,6 +108,11 @@ impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
         // What is left is a kink, and at the bottom of one zero is a subgradient.
         let kink = Slope { value: if finest.is_trough { 0.0 } else { fairest.slope }, error: fairest.error() };
         Ok(smooth.map_or(kink, Slope::from))
+    }
+
+    /// Whether a shorter step made matters worse, by an amount too small to be a feature of the function.
+    fn shows_noise(&self, longer: &Stencil, shorter: &Stencil) -> bool {
+        shorter.error() > 4.0 * longer.error() && longer.correction <= precision::<T>(0.5) * self.value.abs()
     }
 
     /// A stencil that is all but smooth, if it is noise that roughens `fairest`.
@@ -127,15 +138,17 @@ impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
         Ok(None)
     }
 
-    /// Lengthens the step for as long as that lowers the error.
-    fn outgrow_noise(&mut self, mut best: Stencil, longest: f64) -> Result<Slope, Interrupt> {
-        for _ in 0..3 {
-            let longer = self.stencil((16.0 * best.step).min(longest))?;
-            if !(longer.error() < best.error() && (longer.slope - best.slope).abs() <= 8.0 * best.error()) {
+    /// The best of a few longer steps. One correction can be small by chance, so the largest stands for the noise.
+    fn outgrow_noise(&mut self, first: Stencil, longest: f64) -> Result<Slope, Interrupt> {
+        let (mut best, mut noise) = (first, first.correction);
+        for growth in [16.0, 256.0, 4096.0] {
+            let longer = self.stencil((growth * first.step).min(longest))?;
+            let is_consistent = (longer.slope - best.slope).abs() * best.step <= 8.0 * noise.max(longer.correction);
+            if !(is_consistent && longer.error() < 2.0 * noise / best.step && longer.roughness() <= NOISY) {
                 break;
             }
-            best = longer;
+            (best, noise) = (longer, noise.max(longer.correction));
         }
-        Ok(best.into())
+        Ok(Slope { value: if best.rise <= best.correction { 0.0 } else { best.slope }, error: best.error() })
     }
 }

@@ -18,7 +18,7 @@ fn next_term(term: f64, first: f64) -> f64 {
 pub(super) struct Section<T, C> {
     function: C,
     pub(super) at: T,
-    value: f64,
+    pub(super) value: f64,
     /// The function is never called outside these.
     limits: (T, T),
     /// Whether two values are never trusted without a third.
@@ -179,7 +179,7 @@ impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
         let rounding = rounding(largest, if finest.is_finite() { finest } else { 0.0 });
         // An exact zero lets a run end, where noise or the bottom of a kink would keep it searching.
         let is_kink = is_trough && correction > 0.05 * (rise + bend);
-        let slope = if rise <= 0.25 * rounding || is_kink { 0.0 } else { polynomial.slope / step };
+        let slope = if rise <= 2.0 * rounding || is_kink { 0.0 } else { polynomial.slope / step };
         Ok(Stencil { slope, step: step.abs(), rise, bend, correction, rounding, is_smooth, is_trough })
     }
 }

@@ -7,6 +7,8 @@ use std::vec::Vec;
 /// How many chords are measured for the typical error, and how many from a point under suspicion.
 const TYPICAL_CHORDS: usize = 15;
 const LOCAL_CHORDS: usize = 3;
+/// A chord that starts where the function is flat shows nothing, and another is tried.
+const MOST_CHORDS: usize = 64;
 
 /// The error in one value of a function, as measured among the generated points.
 pub(super) struct Rounding<'a, P> {
@@ -31,9 +33,10 @@ fn common_grain(values: &[f64]) -> f64 {
 
 impl<'a, P: Parameters> Rounding<'a, P> {
     pub(super) fn new(function: &'a dyn Fn(&P) -> f64, points: &'a [P]) -> Self {
-        let chords = || points.windows(2).take(TYPICAL_CHORDS);
-        let measured = median(chords().map(|ends| noise(function, &ends[0], &ends[1])).filter(|&noise| noise > 0.0));
-        let values: Vec<f64> = chords().map(|ends| function(&ends[0])).filter(|value| value.is_finite()).collect();
+        let chords = points.windows(2).take(MOST_CHORDS).map(|ends| noise(function, &ends[0], &ends[1]));
+        let measured = median(chords.filter(|&noise| noise > 0.0).take(TYPICAL_CHORDS));
+        let values: Vec<f64> =
+            points.iter().take(MOST_CHORDS).map(function).filter(|value| value.is_finite()).collect();
         // A value far below the usual ones may have lost all its digits, as ln(1 + e⁻⁴⁰) has, and then shows no noise.
         let usual = median(values.iter().map(|value| value.abs()));
         Self {

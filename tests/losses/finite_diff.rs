@@ -84,6 +84,17 @@ fn lost_digits_lengthen_the_step() {
 }
 
 #[test]
+fn noise_is_outgrown() {
+    let hash =
+        |x: f64| (x.to_bits().wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(31).wrapping_pow(3) >> 11) as f64 / 9e15;
+    for at in [1e-12, 0.1, 0.7, 1.3, 2.9] {
+        for noise in [1e-12, 1e-8] {
+            assert_slope(|x| x.exp() + noise * hash(x), at, at.exp(), 1e-3);
+        }
+    }
+}
+
+#[test]
 fn kinks_and_edges_give_the_near_slope() {
     assert_slope(f64::abs, 0.0, 0.0, 0.0);
     assert_slope(|x| (x - 1.0).abs() + 0.5 * x, 1.0, 0.0, 0.0);
