@@ -1,0 +1,12 @@
+//! Linear models: the objective, `fit()` and what a fit reports.
+
+mod analysis;
+mod input;
+mod least_squares;
+mod likelihood;
+mod objective;
+mod outside;
+mod penalties;
+mod reference;
+mod resources;
+mod support;

@@ -1,0 +1,40 @@
+//! Fits of one small data set, against other implementations.
+
+use crate::support::*;
+use downhill::nalgebra::{DMatrix, DVector};
+use downhill::prelude::*;
+
+fn samples() -> (DMatrix<f64>, DVector<f64>) {
+    let row = |i: f64| [i % 7.0, 100.0 * (i * i % 11.0) + 10.0 * i, i * 5.0 % 13.0 / 100.0, i % 7.0 + i % 2.0 / 4.0];
+    (
+        DMatrix::from_fn(60, 4, |i, j| row(i as f64)[j]),
+        DVector::from_fn(60, |i, _| (i * i * i % 17 + 3 * (i % 7)) as f64),
+    )
+}
+
+/// scikit-learn 1.9.1: `ElasticNet(alpha=(l1 + l2) / 2, l1_ratio=l1 / (l1 + l2), tol=1e-16, max_iter=10**6)`.
+#[test]
+fn lasso_and_elastic_net_match_scikit_learn() {
+    let (x, y) = samples();
+    let fit = |l1, l2| line(&LinearRegression::new(&x, &y).unwrap().elastic_net(l1, l2).fit().unwrap());
+    assert_close(&fit(1.0, 0.0), &[9.616480445394014, 3.201700793532324, -0.0035837683845736804, 0.0, 0.0], 1e-11);
+    let expected = [9.411755898379603, 1.8668582181690243, -0.003592933559317314, 0.0, 1.349461995611096];
+    assert_close(&fit(0.5, 0.2), &expected, 1e-11);
+}
+
+/// statsmodels 0.15.0: `GLM(y, add_constant(x), family=Poisson()).fit(tol=1e-14)`.
+#[test]
+fn poisson_matches_statsmodels() {
+    let (x, y) = samples();
+    let expected =
+        [2.1822998643878058, 0.2754440434254164, -0.00019614475891770338, 1.1635966736312495, -0.06718171418550334];
+    assert_close(&line(&PoissonRegression::new(&x, &y).unwrap().fit().unwrap()), &expected, 1e-10);
+}
+
+/// SciPy 1.17.1: `least_squares(loss="huber", f_scale=3, x_scale="jac", xtol=1e-15, gtol=1e-15)`.
+#[test]
+fn huber_matches_scipy() {
+    let (x, y) = samples();
+    let expected = [7.459090818741914, 5.219628328618029, -0.004101349908395, 27.71003733391133, -1.6742908152305889];
+    assert_close(&line(&LinearModel::with_loss(&x, &y, Huber(3.0)).unwrap().fit().unwrap()), &expected, 1e-7);
+}

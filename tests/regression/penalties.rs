@@ -1,0 +1,77 @@
+//! Ridge, lasso and elastic net, in the caller's units.
+
+use crate::support::*;
+use downhill::nalgebra::{DMatrix, DVector};
+use downhill::prelude::*;
+use proptest::prelude::*;
+
+#[test]
+fn a_ridge_on_wide_data_gives_the_dual_solution() {
+    let x = [1.0, 0.0, 2.0, 1.0, 0.0, 1.0, 1.0, 3.0];
+    let fit = LinearRegression::from_rows(&x, 4, &[4.0, -1.0]).unwrap().ridge(1.0).fit().unwrap();
+    assert_close(&line(&fit), &[26.0, 5.0, -5.0, 5.0, -10.0].map(|w| w / 9.0), 1e-14);
+
+    for (columns, l2) in [(30, 1.0), (30, 1e-7), (30, 1e-20), (2100, 1e-7)] {
+        let (x, y) = (scale_columns(&uniform(6, columns, 1), |j| 10f64.powi(j as i32 % 4)), noise(6, 1));
+        let centred = DMatrix::from_fn(6, columns, |i, j| x[(i, j)] - x.column(j).mean());
+        let kernel = (&centred * centred.transpose()).add_scalar(1e6) + DMatrix::identity(6, 6) * (3.0 * l2);
+        let expected = centred.tr_mul(&kernel.lu().solve(&y.add_scalar(-y.mean())).unwrap());
+        let fit = LinearRegression::new(&x, &y).unwrap().ridge(l2).fit().unwrap();
+        assert_close(fit.coefficients.as_slice(), expected.as_slice(), 1e-8);
+    }
+}
+
+#[test]
+fn any_ridge_shares_an_effect_in_proportion_to_the_columns() {
+    let base = uniform(60, 2, 2).map(|entry| (entry * 1024.0).round());
+    let x = DMatrix::from_fn(60, 3, |i, j| [1e6 * base[(i, 0)], base[(i, 1)] / 1024.0, 3e6 * base[(i, 0)]][j]);
+    let (y, classes) = (targets(&(&base / 1024.0), 2), labels(&(&base / 1024.0), 2));
+    for l2 in [1e-12, 1e-4, 1.0, 1e12] {
+        let fit = LinearRegression::new(&x, &y).unwrap().ridge(l2).fit().unwrap();
+        assert_close(&[fit.coefficients[2]], &[3.0 * fit.coefficients[0]], 1e-9);
+        assert_optimal(&x, &y, &fit, [0.0, l2], 1e-12);
+        let fit = LogisticRegression::new(&x, &classes).unwrap().ridge(l2).fit().unwrap();
+        assert_close(&[fit.coefficients[2]], &[3.0 * fit.coefficients[0]], 1e-7);
+        assert_optimal(&x, &classes, &fit, [0.0, l2], 1e-10);
+    }
+}
+
+#[test]
+fn a_lasso_on_orthogonal_columns_is_soft_thresholding() {
+    let x = [1.0, 10.0, 1.0, -10.0, -1.0, 10.0, -1.0, -10.0];
+    let y: Vec<f64> = x.chunks(2).map(|row| 5.0 + 0.2 * row[0] - 3.0 * row[1]).collect();
+    let model = LinearRegression::from_rows(&x, 2, &y).unwrap().elastic_net(1.0, 2.0);
+    for fit in [model.fit().unwrap(), model.fit_with(&GradientDescent::lbfgs()).unwrap()] {
+        assert_close(&line(&fit), &[5.0, 0.0, -599.0 / 202.0], 1e-12);
+        assert_eq!(fit.coefficients[0], 0.0);
+        assert_close(&[fit.value], &[model.value(&DVector::from_vec(line(&fit)))], 1e-13);
+    }
+}
+
+#[test]
+fn a_lasso_takes_copies_of_a_column_and_very_many_columns() {
+    let mut x = uniform(40, 5, 3);
+    x.set_column(3, &x.column(0).into_owned());
+    x.set_column(4, &(x.column(1) * 2.0));
+    for x in [x, uniform(10, 2100, 3)] {
+        let y = targets(&x.columns(0, 3).into(), 3);
+        assert_optimal(&x, &y, &LinearRegression::new(&x, &y).unwrap().lasso(0.05).fit().unwrap(), [0.05, 0.0], 1e-9);
+    }
+}
+
+proptest! {
+    #![proptest_config(config(24))]
+
+    #[test]
+    fn penalized_fits_are_optimal_on_badly_scaled_and_correlated_columns(
+        (rows, columns) in (8..80usize, 1..40usize),
+        (seed, closeness) in (0..1000u64, 0..7i32),
+        l1 in prop::sample::select(vec![0.0, 1e-4, 1e-2, 1.0]),
+        l2 in prop::sample::select(vec![1e-3, 0.0]),
+    ) {
+        prop_assume!(l1 + l2 > 0.0);
+        let plain = correlated(rows, columns, 1.0 - 10f64.powi(-closeness), seed);
+        let (x, y) = (scale_columns(&plain, |j| 10f64.powi(j as i32 % 5 - 2)), targets(&plain, seed));
+        assert_optimal(&x, &y, &LinearRegression::new(&x, &y)?.elastic_net(l1, l2).fit()?, [l1, l2], 1e-6);
+    }
+}
