@@ -5,10 +5,11 @@ use super::loss::{Family, Loss, Squared};
 use crate::error::{Result, require};
 use crate::kernel::data::pass::{Affine, Samples, Scratch};
 use crate::kernel::data::{Dense, Pick, Rows, Units, prefetch};
-use crate::kernel::{sweep, vector};
+use crate::kernel::{data::sample::Sample, vector};
 use crate::objective::{Differentiable, FiniteSum, Hints, Objective, Quadratic};
 use crate::parameters::Scalar;
 use alloc::{sync::Arc, vec, vec::Vec};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use nalgebra::DVector;
 use std::sync::{Mutex, OnceLock};
 
@@ -16,6 +17,8 @@ use std::sync::{Mutex, OnceLock};
 const CACHED: usize = 1 << 17;
 /// Consecutive rows are read from the columns in place if there are at least this many.
 const RUN: usize = 8;
+/// Rows of up to this many entries are fetched when they are announced. Longer ones would crowd the cache.
+const HEAD: usize = 32;
 
 /// What evaluations reuse, so that none of them allocates. Clones of a model share it.
 #[derive(Clone, Debug)]
@@ -23,6 +26,34 @@ pub(super) struct Workspace<T> {
     buffers: Arc<Mutex<Buffers>>,
     /// For shuffled batches over large data that are stored by columns.
     by_rows: Arc<OnceLock<Vec<T>>>,
+    coming: Arc<Coming>,
+}
+
+/// The order of the samples that were announced last, as a ring. It is only a hint, so threads may mix it up.
+#[derive(Debug, Default)]
+struct Coming {
+    rows: [AtomicUsize; 32],
+    written: AtomicUsize,
+    read: AtomicUsize,
+}
+
+impl Coming {
+    fn announce(&self, samples: &[usize]) {
+        let first = self.written.load(Relaxed);
+        self.rows.iter().cycle().skip(first).zip(samples).for_each(|(slot, &i)| slot.store(i, Relaxed));
+        self.written.store((first + samples.len()) % self.rows.len(), Relaxed);
+    }
+
+    /// The row three after row `i`, which leaves time to fetch it; `i` if that is not known.
+    #[inline]
+    fn after(&self, i: usize) -> usize {
+        let (count, expected) = (self.rows.len(), self.read.load(Relaxed));
+        let Some(at) = (expected..expected + count).find(|at| self.rows[at % count].load(Relaxed) == i) else {
+            return i;
+        };
+        self.read.store((at + 1) % count, Relaxed);
+        self.rows[(at + 3) % count].load(Relaxed)
+    }
 }
 
 #[derive(Debug)]
@@ -40,7 +71,7 @@ impl Buffers {
 
 impl<T> Workspace<T> {
     pub(super) fn new(x: &dyn Rows) -> Self {
-        Self { buffers: Arc::new(Mutex::new(Buffers::new(x))), by_rows: Arc::default() }
+        Self { buffers: Arc::new(Mutex::new(Buffers::new(x))), by_rows: Arc::default(), coming: Arc::default() }
     }
 }
 
@@ -123,24 +154,33 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
         Some(&self.workspace.by_rows.get()?[i * dense.columns()..][..dense.columns()])
     }
 
-    /// [`evaluate`](Self::evaluate) for one sample, where setting up a pass would cost more than the arithmetic.
+    /// [`evaluate`](Self::evaluate) for a batch of one row that is a slice; otherwise `None`.
     #[inline(always)]
-    fn evaluate_row(&self, point: &[T], i: usize, row: &[T], gradient: &mut [T]) -> f64 {
-        let (intercept, coefficients) = self.split(point);
-        let weight = self.row_weights().map_or(1.0, |weights| weights[i] / self.mean_weight());
-        let score = intercept + vector::dot(row, coefficients);
-        let (value, slope) =
-            if weight > 0.0 { self.loss.value_and_derivative(score, self.targets[i].widen()) } else { (0.0, 0.0) };
-        let (slope, l2) = (T::narrow(weight * slope), T::narrow(self.settings.l2));
+    pub(super) fn evaluate_row(
+        &self,
+        point: &[T],
+        units: Option<Units>,
+        batch: &[usize],
+        gradient: &mut [T],
+    ) -> Option<T> {
+        let &[i] = batch else { return None };
+        let row = self.row(i).filter(|_| [point.len(), gradient.len()] == [self.parameters(); 2])?;
+        let ((intercept, coefficients), target) = (self.split(point), self.targets[i].widen());
+        let weight = self.row_weights().map_or(1.0, |weights| weights[i]) / self.mean_weight();
+        let next = if row.len() > HEAD { self.row(self.workspace.coming.after(i)).unwrap_or(row) } else { row };
         let (first, rest) = gradient.split_at_mut(point.len() - row.len());
+        let (value, slope) = Sample { row, coefficients, units, l2: self.settings.l2, next }.differentiate(
+            rest,
+            #[inline(always)]
+            |score| {
+                let (value, slope) = self.loss.value_and_derivative(intercept + score, target);
+                if weight == 0.0 { (0.0, 0.0) } else { (weight * value, weight * slope) }
+            },
+        );
         if let [first] = first {
-            *first = slope;
+            *first = T::narrow(slope);
         }
-        sweep([rest], [row, coefficients], move |[entry], [x, w]| {
-            *entry = slope * x + l2 * w;
-            []
-        });
-        weight * value + self.settings.ridge_term(coefficients)
+        Some(T::narrow(value))
     }
 
     /// With the lasso term and its sign as a slope, so that the value is the whole model's.
@@ -206,12 +246,10 @@ impl<T: Scalar, L: Loss> FiniteSum for LinearModel<'_, T, L> {
 
     #[inline(always)]
     fn batch_value_and_gradient(&self, point: &DVector<T>, batch: &[usize], gradient: &mut DVector<T>) -> T {
-        if let [i] = *batch
-            && let Some(row) = self.row(i)
-            && [point.len(), gradient.len()] == [self.parameters(); 2]
-            && self.settings.l1 == 0.0
+        if self.settings.l1 == 0.0
+            && let Some(value) = self.evaluate_row(point.as_slice(), None, batch, gradient.as_mut_slice())
         {
-            return T::narrow(self.evaluate_row(point.as_slice(), i, row, gradient.as_mut_slice()));
+            return value;
         }
         if batch.len() >= RUN {
             self.prefetch(batch);
@@ -221,11 +259,11 @@ impl<T: Scalar, L: Loss> FiniteSum for LinearModel<'_, T, L> {
 
     #[inline]
     fn prefetch(&self, samples: &[usize]) {
-        /// The processor follows a longer row by itself.
-        const HEAD: usize = 128;
+        if self.parameters() > HEAD {
+            self.workspace.coming.announce(samples);
+        }
         for &i in samples {
-            let row = self.row(i).unwrap_or_default();
-            prefetch(&row[..row.len().min(HEAD)]);
+            prefetch(self.row(i).filter(|row| row.len() <= HEAD).unwrap_or_default());
             prefetch(&self.targets[i..=i]);
         }
     }

@@ -118,7 +118,8 @@ impl<T: Scalar, L: Loss> FiniteSum for Standardized<'_, T, L> {
     }
 
     fn batch_value_and_gradient(&self, point: &DVector<T>, batch: &[usize], gradient: &mut DVector<T>) -> T {
-        self.evaluate(point, Some(batch), Some(gradient))
+        let value = self.model.evaluate_row(point.as_slice(), Some(self.frame.units()), batch, gradient.as_mut_slice());
+        value.unwrap_or_else(|| self.evaluate(point, Some(batch), Some(gradient)))
     }
 
     fn prefetch(&self, samples: &[usize]) {

@@ -36,5 +36,8 @@ fn poisson_matches_statsmodels() {
 fn huber_matches_scipy() {
     let (x, y) = samples();
     let expected = [7.459090818741914, 5.219628328618029, -0.004101349908395, 27.71003733391133, -1.6742908152305889];
-    assert_close(&line(&LinearModel::with_loss(&x, &y, Huber(3.0)).unwrap().fit().unwrap()), &expected, 1e-7);
+    let fit = LinearModel::with_loss(&x, &y, Huber(3.0)).unwrap().fit().unwrap();
+    // SciPy stops where values tie, at half the digits; the gradient vouches for the rest.
+    assert_close(&line(&fit), &expected, 1e-6);
+    assert_optimal(&x, &y, &fit, [0.0; 2], 1e-13);
 }

@@ -3,14 +3,15 @@
 use super::gram::{Lane, Panels};
 use super::lines::{GROUP, LANES, Tile, load, split};
 use super::moments::{Sums, terms};
+use super::prefetch::hint;
 use super::{Packed, Pick, Rows, TILE, Units, tiles};
 use crate::kernel::vectorized;
 use crate::parameters::{Scalar, first_non_finite};
 use alloc::{borrow::Cow, vec, vec::Vec};
 use fearless_simd::{f64x8, prelude::*};
 
-/// The entries in a tile of rows: a third of a typical first-level cache.
-const TILE_ENTRIES: usize = 2048;
+/// The entries in a tile of rows: a quarter of a typical first-level cache.
+const TILE_ENTRIES: usize = 1536;
 
 /// A matrix whose rows, or whose columns, are each one slice: its *lines*.
 #[derive(Clone, Debug)]
@@ -65,13 +66,14 @@ impl<'a, T: Scalar> Dense<'a, T> {
     #[inline(always)]
     fn row_tile<'s>(&'s self, pick: &Pick<'s>, centre: &'s [f64]) -> Tile<'s, impl Fn(usize) -> &'s [T], true> {
         let (line, pick) = (self.lines(), pick.clone());
-        Tile { line: move |k| line(pick.row(k)), centre }
+        let extent = if matches!(pick, Pick::Range(_)) { self.tile_rows() * self.columns } else { 0 };
+        Tile { line: move |k| line(pick.row(k)), centre, extent }
     }
 
     #[inline(always)]
     fn column_tile<'s>(&'s self, first: usize, centre: &'s [f64]) -> Tile<'s, impl Fn(usize) -> &'s [T], false> {
         let line = self.lines();
-        Tile { line: move |j| &line(j)[first..], centre }
+        Tile { line: move |j| &line(j)[first..], centre, extent: self.columns }
     }
 
     #[inline(always)]
@@ -84,6 +86,7 @@ impl<'a, T: Scalar> Dense<'a, T> {
         sums: &mut Sums,
     ) {
         let (line, p) = (self.lines(), self.columns);
+        let ahead = (TILE_ENTRIES / 2).max(GROUP * p);
         let mut rows = [(&[][..], &[][..]); N];
         for k in 0..N {
             rows[k] = split(line(first + k), p);
@@ -94,6 +97,7 @@ impl<'a, T: Scalar> Dense<'a, T> {
         for at in 0..centre.0.len() {
             let mut totals = [f64x8::splat(simd, -0.0); 3];
             for k in 0..N {
+                hint(rows[k].0[at].as_ptr().wrapping_add(ahead));
                 let deviation = load(simd, &rows[k].0[at]) - load(simd, &centre.0[at]);
                 totals =
                     terms(totals, deviation, deviation.abs(), weights[k].simd_into(simd), load(simd, &scale.0[at]));
@@ -121,7 +125,13 @@ impl<'a, T: Scalar> Dense<'a, T> {
         for j in 0..self.columns {
             let (column, centre, scale) = (split(&self.line(j)[first..], count), units.centre[j], units.scale[j]);
             let mut lanes = [f64x8::splat(simd, 0.0); 3];
-            for (entries, weights) in column.0.iter().zip(weights.0) {
+            let next = self.line((j + 1) % self.columns)[first..].as_ptr().wrapping_add(if j + 1 == self.columns {
+                count
+            } else {
+                0
+            });
+            for (at, (entries, weights)) in column.0.iter().zip(weights.0).enumerate() {
+                hint(next.wrapping_add(at * LANES));
                 let deviation = load(simd, entries) - centre;
                 lanes = terms(lanes, deviation, deviation.abs(), load(simd, weights), scale.simd_into(simd));
             }
@@ -141,7 +151,26 @@ impl<'a, T: Scalar> Dense<'a, T> {
                 panels.write_row(simd, i, line(first + i), factor, units);
             });
         }
-        for j in 0..self.columns {
+        let (centres, scales) = (split(units.centre, self.columns).0, split(units.scale, self.columns).0);
+        vectorized!(simd => for (group, (centre, scale)) in centres.iter().zip(scales).enumerate() {
+            let (mut columns, mut next) = ([&[][..]; LANES], [core::ptr::null(); LANES]);
+            for lane in 0..LANES {
+                let j = group * LANES + lane;
+                columns[lane] = &line(j)[first..][..factors.len()];
+                let (following, skip) = if j + LANES < self.columns { (j + LANES, 0) } else { (lane, factors.len()) };
+                next[lane] = line(following).as_ptr().wrapping_add(first + skip);
+            }
+            for i in 0..factors.len() {
+                let mut entries = [T::zero(); LANES];
+                for lane in 0..LANES {
+                    entries[lane] = columns[lane][i];
+                }
+                hint(next[i % LANES].wrapping_add(i));
+                let deviations = load(simd, &entries) - load(simd, centre);
+                panels.write(i, group * LANES, deviations * factors[i] * load(simd, scale));
+            }
+        });
+        for j in centres.len() * LANES..self.columns {
             let (centre, scale) = (units.centre[j], units.scale[j]);
             for ((out, entry), factor) in panels.column_mut(j).zip(&line(j)[first..]).zip(factors) {
                 *out = U::narrow((entry.widen() - centre) * factor * scale);
@@ -164,7 +193,7 @@ impl<T: Scalar> Rows for Dense<'_, T> {
     }
 
     fn tile_rows(&self) -> usize {
-        if self.by_rows { (TILE_ENTRIES / self.columns.max(1)).next_multiple_of(16).clamp(GROUP, TILE) } else { TILE }
+        if self.by_rows { 1 << (TILE_ENTRIES / self.columns.max(1)).clamp(GROUP, TILE).ilog2() } else { TILE }
     }
 
     fn is_sparse(&self) -> bool {

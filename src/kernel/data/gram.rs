@@ -3,6 +3,7 @@
 //! A general matrix product would do twice the work, and copy each tile once more.
 
 use super::lines::{LANES, load, split};
+use super::prefetch::hint;
 use super::triangle::Triangle;
 use super::{Packed, Rows, TILE, Units, pieces, reduce, tiles, weights_of};
 use crate::kernel::vectorized;
@@ -17,24 +18,35 @@ const ROWS: usize = 192;
 /// A scalar in which products can be formed.
 pub(crate) trait Lane: Scalar {
     /// One cache line of it.
-    type Vector<S: Simd>: SimdFloat<S, Element = Self>;
+    type Line: Copy;
+    type Vector<S: Simd>: SimdFloat<S, Element = Self, Array = Self::Line>;
+    fn lines(entries: &[Self]) -> &[Self::Line];
+    fn entries(line: &Self::Line) -> &[Self];
     const WIDTH: usize = 64 / size_of::<Self>();
     fn packed(panels: &mut Panels<Self>) -> Packed<'_>;
 }
 
-impl Lane for f32 {
-    type Vector<S: Simd> = f32x16<S>;
-    fn packed(panels: &mut Panels<Self>) -> Packed<'_> {
-        Packed::Single(panels)
-    }
+macro_rules! lane {
+    ($scalar:ty, $vector:ident, $variant:ident) => {
+        impl Lane for $scalar {
+            type Line = [$scalar; 64 / size_of::<$scalar>()];
+            type Vector<S: Simd> = $vector<S>;
+            #[inline(always)]
+            fn lines(entries: &[Self]) -> &[Self::Line] {
+                entries.as_chunks().0
+            }
+            #[inline(always)]
+            fn entries(line: &Self::Line) -> &[Self] {
+                line
+            }
+            fn packed(panels: &mut Panels<Self>) -> Packed<'_> {
+                Packed::$variant(panels)
+            }
+        }
+    };
 }
-
-impl Lane for f64 {
-    type Vector<S: Simd> = f64x8<S>;
-    fn packed(panels: &mut Panels<Self>) -> Packed<'_> {
-        Packed::Double(panels)
-    }
-}
+lane!(f32, f32x16, Single);
+lane!(f64, f64x8, Double);
 
 /// A tile, cut into panels of columns that are one cache line wide. Each panel is stored row after row.
 #[derive(Debug)]
@@ -61,7 +73,6 @@ impl<U: Lane> Panels<U> {
     }
 
     #[inline(always)]
-    #[cfg(feature = "sparse")]
     pub(super) fn entry_mut(&mut self, row: usize, column: usize) -> &mut U {
         let index = self.index(row, column);
         &mut self.memory[index]
@@ -84,19 +95,24 @@ impl<U: Lane> Panels<U> {
     ) {
         let p = self.columns;
         let (entries, centre, scale) = (split(entries, p), split(units.centre, p), split(units.scale, p));
-        let (start, stride, memory) = (self.index(row, 0), self.stride, &mut self.memory[..]);
-        let index = |column: usize| start + column / U::WIDTH * stride + column % U::WIDTH;
         for at in 0..entries.0.len() {
-            let deviation = load(simd, &entries.0[at]) - load(simd, &centre.0[at]);
-            let scaled: [f64; LANES] = (deviation * factor * load(simd, &scale.0[at])).into();
-            let out = &mut memory[index(at * LANES)..][..LANES];
-            for lane in 0..LANES {
-                out[lane] = U::narrow(scaled[lane]);
-            }
+            hint(entries.0[at].as_ptr().wrapping_add(p.max(512)));
+            let deviations = load(simd, &entries.0[at]) - load(simd, &centre.0[at]);
+            self.write(row, at * LANES, deviations * factor * load(simd, &scale.0[at]));
         }
         for at in 0..entries.1.len() {
             let scaled = (entries.1[at].widen() - centre.1[at]) * factor * scale.1[at];
-            memory[index(entries.0.len() * LANES + at)] = U::narrow(scaled);
+            *self.entry_mut(row, entries.0.len() * LANES + at) = U::narrow(scaled);
+        }
+    }
+
+    /// Writes eight entries of a row, from a `column` that is a multiple of eight.
+    #[inline(always)]
+    pub(super) fn write<S: Simd>(&mut self, row: usize, column: usize, entries: f64x8<S>) {
+        let (start, entries): (_, [f64; LANES]) = (self.index(row, column), entries.into());
+        let out = &mut self.memory[start..][..LANES];
+        for lane in 0..LANES {
+            out[lane] = U::narrow(entries[lane]);
         }
     }
 
@@ -140,27 +156,14 @@ impl<S: Simd, U: Lane> Block<'_, S, U> {
     /// The products of `N` panels from `panel` on with all the columns up to their end, `M` columns at a time.
     #[inline(always)]
     fn sweep<const M: usize, const N: usize>(&mut self, panel: usize) {
-        let (simd, panels, length) = (self.simd, self.panels, self.rows * U::WIDTH);
-        let lines = |panel: usize| &panels.memory[panels.index(0, panel * U::WIDTH)..][..length];
+        let (simd, panels) = (self.simd, self.panels);
+        let lines = |panel: usize| &U::lines(&panels.memory[panels.index(0, panel * U::WIDTH)..])[..self.rows];
         let mut right = [&[][..]; N];
         for n in 0..N {
             right[n] = lines(panel + n);
         }
         for column in (self.first..panels.columns.min((panel + N) * U::WIDTH)).step_by(M) {
-            let (left, lane) = (lines(column / U::WIDTH), column % U::WIDTH / M * M);
-            let mut sums = [[U::Vector::<S>::splat(simd, U::zero()); N]; M];
-            for row in 0..self.rows {
-                let (at, mut vectors) = (row * U::WIDTH, sums[0]);
-                for n in 0..N {
-                    vectors[n] = U::Vector::<S>::from_slice(simd, &right[n][at..at + U::WIDTH]);
-                }
-                let factors = &left[at..at + U::WIDTH][lane..lane + M];
-                for m in 0..M {
-                    for n in 0..N {
-                        sums[m][n] = vectors[n].mul_add(factors[m], sums[m][n]);
-                    }
-                }
-            }
+            let sums = products::<S, U, M, N>(simd, lines(column / U::WIDTH), column % U::WIDTH, right);
             for m in 0..M {
                 let out = &mut self.out.padded_row_mut(column + m)[panel * U::WIDTH..][..N * U::WIDTH];
                 let out = out.as_chunks_mut::<LANES>().0;
@@ -174,6 +177,34 @@ impl<S: Simd, U: Lane> Block<'_, S, U> {
             }
         }
     }
+}
+
+/// The products of `M` columns of `left`, from `lane` on, with all those of `right`.
+/// The loop has no check that could fail: one would force the sums out of their registers.
+#[inline(always)]
+fn products<S: Simd, U: Lane, const M: usize, const N: usize>(
+    simd: S,
+    left: &[U::Line],
+    lane: usize,
+    right: [&[U::Line]; N],
+) -> [[U::Vector<S>; N]; M] {
+    let (zero, lane, mut rows) = (U::Vector::<S>::splat(simd, U::zero()), lane.min(U::WIDTH - M), left.len());
+    for n in 0..N {
+        rows = rows.min(right[n].len());
+    }
+    let mut sums = [[zero; N]; M];
+    for row in 0..rows {
+        let (factors, mut vectors) = (&U::entries(&left[row])[lane..lane + M], [zero; N]);
+        for n in 0..N {
+            vectors[n] = U::Vector::<S>::load_array_ref(simd, &right[n][row]);
+        }
+        for m in 0..M {
+            for n in 0..N {
+                sums[m][n] = vectors[n].mul_add(factors[m], sums[m][n]);
+            }
+        }
+    }
+    sums
 }
 
 /// Writes `√(weight·share)` for the given rows to the start of `buffer`, and returns that part.
@@ -198,5 +229,5 @@ pub(crate) fn gram<U: Lane>(x: &dyn Rows, weights: Option<&[f64]>, share: f64, u
         }
         sum
     };
-    reduce(0..x.rows(), pieces(x, x.rows(), columns * columns), &piece, Triangle::plus)
+    reduce(0..x.rows(), pieces(x, x.rows(), 2 * columns * columns), &piece, Triangle::plus)
 }

@@ -1,5 +1,6 @@
 //! The two products of a dense matrix and a vector. A *line* is a row or a column, whichever is contiguous.
 
+use super::prefetch::hint;
 use crate::parameters::Scalar;
 use fearless_simd::{f64x8, prelude::*};
 
@@ -24,6 +25,9 @@ pub(super) fn split<T>(line: &[T], length: usize) -> (&[[T; LANES]], &[T]) {
 pub(super) struct Tile<'c, F, const OF_ROWS: bool> {
     pub(super) line: F,
     pub(super) centre: &'c [f64],
+    /// For rows, how many entries on the next tile starts; 0 if there is no telling. For columns, how many there are.
+    /// The processor's own prefetching pauses while a tile is read for the second time, so each product fetches ahead.
+    pub(super) extent: usize,
 }
 
 /// `N` lines of a tile, cut to one length.
@@ -31,6 +35,8 @@ struct Group<'a, T, const N: usize, const OF_ROWS: bool> {
     lines: [(&'a [[T; LANES]], &'a [T]); N],
     entry_centres: (&'a [[f64; LANES]], &'a [f64]),
     line_centres: [f64; N],
+    /// Where [`fetch`](Self::fetch) starts.
+    ahead: [*const T; N],
 }
 
 impl<T: Scalar, const N: usize, const OF_ROWS: bool> Group<'_, T, N, OF_ROWS> {
@@ -38,6 +44,19 @@ impl<T: Scalar, const N: usize, const OF_ROWS: bool> Group<'_, T, N, OF_ROWS> {
     fn vector<S: Simd>(&self, simd: S, line: usize, at: usize) -> f64x8<S> {
         let entries = load(simd, &self.lines[line].0[at]);
         if OF_ROWS { entries - load(simd, &self.entry_centres.0[at]) } else { entries - self.line_centres[line] }
+    }
+
+    /// Rows fetch their share of one `half` of the next tile, in the order of memory. A tile of columns may be too
+    /// large to have two in the cache, so columns fetch the next group.
+    #[inline(always)]
+    fn fetch(&self, half: usize, at: usize) {
+        for k in 0..if OF_ROWS { N / 2 } else { N } {
+            hint(if OF_ROWS {
+                self.ahead[half % N].wrapping_add((at * N / 2 + k) * LANES)
+            } else {
+                self.ahead[k].wrapping_add(at * LANES)
+            });
+        }
     }
 
     #[inline(always)]
@@ -50,10 +69,17 @@ impl<'a, T: Scalar, F: Fn(usize) -> &'a [T], const OF_ROWS: bool> Tile<'a, F, OF
     #[inline(always)]
     fn group<const N: usize>(&self, first: usize, length: usize) -> Group<'a, T, N, OF_ROWS> {
         let entry_centres = split(self.centre, if OF_ROWS { length } else { 0 });
-        let mut group = Group { lines: [(&[][..], &[][..]); N], entry_centres, line_centres: [0.0; N] };
+        let (lines, ahead) = ([(&[][..], &[][..]); N], [core::ptr::null(); N]);
+        let mut group = Group { lines, entry_centres, line_centres: [0.0; N], ahead };
         for k in 0..N {
             group.lines[k] = split((self.line)(first + k), length);
-            group.line_centres[k] = if OF_ROWS { 0.0 } else { self.centre[first + k] };
+            if OF_ROWS {
+                group.ahead[k] = (self.line)(0).as_ptr().wrapping_add(((2 + k) * self.extent + first * length) / 2);
+            } else {
+                let (next, skip) = if first + k + N < self.extent { (first + k + N, 0) } else { (k, length) };
+                group.ahead[k] = (self.line)(next).as_ptr().wrapping_add(skip);
+                group.line_centres[k] = self.centre[first + k];
+            }
         }
         group
     }
@@ -81,6 +107,7 @@ impl<'a, T: Scalar, F: Fn(usize) -> &'a [T], const OF_ROWS: bool> Tile<'a, F, OF
                 for k in 0..N {
                     sums[k] = group.vector(simd, k, at).mul_add(v, sums[k]);
                 }
+                group.fetch(0, at);
             }
             for k in 0..N {
                 totals[k] += sums[k].reduce_sum();
@@ -116,6 +143,7 @@ impl<'a, T: Scalar, F: Fn(usize) -> &'a [T], const OF_ROWS: bool> Tile<'a, F, OF
             for k in 1..N {
                 sum = group.vector(simd, k, at).mul_add(factors[k], sum);
             }
+            group.fetch(1, at);
             vectors[at] = (sum + load(simd, &vectors[at])).into();
         }
         for at in 0..rest.len() {

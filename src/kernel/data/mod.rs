@@ -14,6 +14,7 @@ mod lines;
 pub(crate) mod moments;
 pub(crate) mod pass;
 mod prefetch;
+pub(crate) mod sample;
 #[cfg(feature = "sparse")]
 mod sparse;
 pub(crate) mod triangle;

@@ -50,7 +50,7 @@ where
     V: Copy + Add<Output = V> + Mul<Output = V>,
 {
     let weighted = weight * deviation;
-    [totals[0] + weighted, totals[1] + weight * magnitude, totals[2] + weighted * scale * deviation * scale]
+    [totals[0] + weighted, totals[1] + weight * magnitude, totals[2] + (weighted * scale) * (deviation * scale)]
 }
 
 impl Sums {

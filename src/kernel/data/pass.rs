@@ -1,7 +1,7 @@
 //! The loss of a linear model and its gradient, from one read of the data.
 
 use super::double::Double;
-use super::{Pick, Rows, TILE, for_each_chunk, pieces, tiles, weights_of};
+use super::{Pick, Rows, TILE, for_each_chunk, pieces, prefetch, tiles, weights_of};
 use crate::kernel::vector;
 use crate::parameters::Scalar;
 use alloc::{borrow::Cow, vec, vec::Vec};
@@ -43,7 +43,10 @@ pub(crate) trait Column: Sync {
 impl<T: Scalar> Column for Cow<'_, [T]> {
     fn read(&self, pick: &Pick, factor: f64, out: &mut [f64]) {
         match pick {
-            Pick::Range(rows) => out.iter_mut().zip(&self[rows.clone()]).for_each(|(out, y)| *out = y.widen() * factor),
+            Pick::Range(rows) => {
+                prefetch(&self[rows.end..self.len().min(rows.end + rows.len())]);
+                out.iter_mut().zip(&self[rows.clone()]).for_each(|(out, y)| *out = y.widen() * factor);
+            }
             Pick::Listed(rows) => out.iter_mut().zip(*rows).for_each(|(out, &i)| *out = self[i].widen() * factor),
         }
     }

@@ -1,12 +1,13 @@
 //! The upper triangle of a square matrix: half of a symmetric matrix, or its factor R in A = RᵀR.
 
 use super::gram::Panels;
+use super::lines::Tile;
 use super::tiles;
-use crate::kernel::vector;
+use crate::kernel::{vector, vectorized};
 use alloc::{vec, vec::Vec};
 
 /// Rows that are factored together, so that the rest of the matrix is updated by one matrix product.
-const BLOCK: usize = 48;
+const BLOCK: usize = 32;
 
 /// Stored by rows, padded for whole vectors. What lies below the diagonal means nothing.
 #[derive(Clone, Debug)]
@@ -67,9 +68,11 @@ impl Triangle {
             for i in block.clone() {
                 let (above, row) = self.entries.split_at_mut(i * stride);
                 let row = &mut row[i..order];
-                for earlier in above[block.start * stride..].chunks(stride) {
-                    vector::blend(row, 1.0, -earlier[i], &earlier[i..order]);
-                }
+                let earlier = |k: usize| &above[(block.start + k) * stride + i..];
+                let factors = &mut [0.0; BLOCK][..i - block.start];
+                factors.iter_mut().enumerate().for_each(|(k, factor)| *factor = -earlier(k)[0]);
+                let tile = Tile::<_, false> { line: earlier, centre: &[0.0; BLOCK], extent: factors.len() };
+                vectorized!(simd => tile.add_combination(simd, factors, row));
                 let pivot = Some(row[0]).filter(|&pivot| pivot > least)?;
                 vector::scale(row, pivot.sqrt().recip());
             }

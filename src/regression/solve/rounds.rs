@@ -1,7 +1,7 @@
 //! Any loss or penalty: rounds of descent, with the curvature measured anew between them.
 
 use super::descend::{Course, Outcome, Proposal};
-use super::factor::Weighting;
+use super::factor::{SMALL, Weighting};
 use super::frame::Line;
 use super::guide::{Corrected, Guide, Unfactored};
 use super::local::Local;
@@ -18,7 +18,9 @@ const TOLERANCE: [f64; 2] = [1e-13, 1e-9];
 /// The same, where rounding keeps the steps from getting any shorter.
 const NOISY_TOLERANCE: [f64; 2] = [1e-8, 1e-4];
 /// The error that a curvature which has since fallen may hide.
-const STALE_TOLERANCE: f64 = 1e-6;
+const STALE_TOLERANCE: f64 = 1e-7;
+/// On small data more steps cost next to nothing, so the errors in the scores must be this much smaller.
+const THOROUGH: f64 = 1e-3;
 /// Rounds in all, and rounds in a row that neither lower the value nor shorten the step.
 const MOST_ROUNDS: usize = 500;
 const MOST_IDLE: usize = 8;
@@ -78,7 +80,8 @@ impl Problem<'_> {
                 && local.relative_change(&outcome.point, &outcome.step) <= NOISY_TOLERANCE[1]
                 && (self.has_factor() || outcome.length <= 1e3 * TOLERANCE[0] * sizes.scale());
             let flattening = bends.update(self, &line);
-            let is_fresh = flattening <= 4.0 || flattening * outcome.length <= STALE_TOLERANCE * sizes.scale();
+            let is_fresh = flattening <= 4.0
+                || flattening * outcome.length <= self.care().powi(2) * STALE_TOLERANCE * sizes.scale();
             let is_finished = (outcome.is_done || is_noise) && is_fresh;
             if (round > 0 && !is_finished) || (is_finished && !self.has_factor()) {
                 self.require_no_separation(&before, &line)
@@ -111,6 +114,10 @@ impl Problem<'_> {
             }
         }
         unreachable!("the rounds are limited")
+    }
+
+    fn care(&self) -> f64 {
+        if self.stored <= SMALL && self.has_factor() { THOROUGH } else { 1.0 }
     }
 
     fn frame_for(&self, moments: &Moments, curvature: f64) -> Frame {
@@ -159,7 +166,7 @@ impl Problem<'_> {
             // The step is taken, so what is left is shorter again by the rate of convergence.
             let rate = if self.has_factor() && next.rate > 0.0 { next.rate.clamp(0.01, 1.0) } else { 1.0 };
             let (sizes, change) = (local.sizes(next.point), || local.relative_change(next.point, next.step));
-            (rate * next.length <= TOLERANCE[0] * sizes.scale() && rate * change() <= TOLERANCE[1])
+            (rate * next.length <= self.care() * TOLERANCE[0] * sizes.scale() && rate * change() <= TOLERANCE[1])
                 || (next.length <= sizes.rounding() && change() <= NOISY_TOLERANCE[1])
         };
         local.descend(Course { guide, is_last: &is_last, l1: l1.clone(), searches: true, most_steps }, start)
