@@ -206,7 +206,7 @@ impl<T: Scalar, R: Dim, S: RawStorage<T, R, U1, RStride: RowStride>> Values<T> f
 #[cfg(feature = "sparse")]
 impl<T: Scalar> Features<T> for nalgebra_sparse::CsrMatrix<T> {
     fn table(&self) -> Result<Table<'_, T>> {
-        Ok(Table(Layout::Sparse(crate::kernel::data::Sparse(self))))
+        Ok(Table(Layout::Sparse(crate::kernel::data::Sparse::new(self))))
     }
 }
 

@@ -35,6 +35,14 @@ fn every_kind_of_matrix_gives_the_same_fit() {
 }
 
 #[test]
+fn a_timestamp_among_sparse_columns_keeps_its_digits() {
+    let x = DMatrix::from_fn(60, 2, |i, j| [1.6e12 + i as f64, f64::from(i % 5 == 0)][j]);
+    let counts = noise(60, 1).map(|draw| (3.0 * draw.abs()).floor());
+    let sparse = PoissonRegression::new(&CsrMatrix::from(&x), &counts).unwrap().fit().unwrap();
+    assert_close(&line(&sparse), &line(&PoissonRegression::new(&x, &counts).unwrap().fit().unwrap()), 1e-11);
+}
+
+#[test]
 fn a_model_releases_its_data_after_its_last_use() {
     let (x, y) = (uniform(5, 1, 1), noise(5, 1));
     let model = LinearRegression::new(&x, &y).unwrap();

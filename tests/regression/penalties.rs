@@ -22,6 +22,15 @@ fn a_ridge_on_wide_data_gives_the_dual_solution() {
 }
 
 #[test]
+fn a_ridge_on_very_wide_data_takes_a_timestamp() {
+    let mut x = uniform(8, 2100, 1);
+    x.set_column(5, &DVector::from_fn(8, |i, _| 1.6e9 + 2.6e6 * i as f64));
+    let y = noise(8, 1);
+    let fit = LinearRegression::new(&x, &y).unwrap().ridge(10.0).fit().unwrap();
+    assert_optimal(&x, &y, &fit, [0.0, 10.0], 1e-10);
+}
+
+#[test]
 fn any_ridge_shares_an_effect_in_proportion_to_the_columns() {
     let base = uniform(60, 2, 2).map(|entry| (entry * 1024.0).round());
     let x = DMatrix::from_fn(60, 3, |i, j| [1e6 * base[(i, 0)], base[(i, 1)] / 1024.0, 3e6 * base[(i, 0)]][j]);

@@ -196,8 +196,8 @@ impl<T: Scalar> Rows for Dense<'_, T> {
         if self.by_rows { 1 << (TILE_ENTRIES / self.columns.max(1)).clamp(GROUP, TILE).ilog2() } else { TILE }
     }
 
-    fn is_sparse(&self) -> bool {
-        false
+    fn gaps(&self) -> Option<&[bool]> {
+        None
     }
 
     fn add_scores(&self, pick: &Pick, centre: &[f64], coefficients: &[f64], scores: &mut [f64]) {

@@ -108,3 +108,15 @@ pub(crate) fn factor(x: &dyn Rows, weights: Option<&[f64]>, share: f64, units: U
     };
     reduce(0..x.rows(), pieces(x, x.rows(), 2 * order * order), &piece, Triangle::stacked)
 }
+
+/// The rows whose factor [`factor`] is, stored by columns. With fewer rows than columns they are the smaller of the two.
+pub(crate) fn copy(x: &dyn Rows, weights: Option<&[f64]>, share: f64, units: Units) -> Vec<f64> {
+    let (mut slab, mut buffer, mut copy) = (Slab::new(x), [0.0; ROWS], vec![0.0; x.rows() * (x.columns() + 1)]);
+    for tile in tiles(0..x.rows(), ROWS) {
+        slab.read(x, tile.start, roots(weights, share, tile.clone(), &mut buffer), units);
+        for (out, column) in copy.chunks_mut(x.rows()).zip(&slab.columns) {
+            out[tile.clone()].copy_from_slice(&column[..tile.len()]);
+        }
+    }
+    copy
+}

@@ -81,8 +81,8 @@ pub(crate) trait Rows: Sync {
     fn stored(&self) -> usize;
     /// The best number of rows for a tile, at most [`TILE`].
     fn tile_rows(&self) -> usize;
-    /// Sparse rows ignore the centre in scores and gradients, and leave it to their caller.
-    fn is_sparse(&self) -> bool;
+    /// For sparse rows: which columns lack some entries. Scores and gradients leave their centres to the caller.
+    fn gaps(&self) -> Option<&[bool]>;
     /// `scores += (X - centre)·coefficients`.
     fn add_scores(&self, pick: &Pick, centre: &[f64], coefficients: &[f64], scores: &mut [f64]);
     /// `gradient += (X - centre)ᵀ·slopes`.

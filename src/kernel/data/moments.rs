@@ -70,7 +70,7 @@ impl Sums {
     fn of(x: &dyn Rows, weights: Option<&[f64]>, units: Units, all: Coverage) -> Self {
         let columns = x.columns();
         let piece = |rows| {
-            let stored = vec![Coverage::default(); if x.is_sparse() { columns } else { 0 }];
+            let stored = vec![Coverage::default(); if x.gaps().is_some() { columns } else { 0 }];
             let mut sums = Self { totals: core::array::from_fn(|_| vec![0.0; columns]), stored };
             for tile in tiles(rows, TILE) {
                 x.add_moments(tile.start, weights_of(weights, tile), units, &mut sums);

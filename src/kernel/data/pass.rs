@@ -17,7 +17,8 @@ pub(crate) struct Affine<'a> {
 impl Affine<'_> {
     /// What to add to the scores that `x` gives.
     fn offset(&self, x: &dyn Rows) -> f64 {
-        if x.is_sparse() { self.intercept - vector::dot(self.centre, self.coefficients) } else { self.intercept }
+        let terms = self.centre.iter().zip(self.coefficients).zip(x.gaps().unwrap_or_default());
+        self.intercept - terms.map(|((centre, w), &has_gaps)| if has_gaps { centre * w } else { 0.0 }).sum::<f64>()
     }
 
     /// Writes the score of every row, and hands each tile of them to `finish` with the index of its first row.
@@ -109,9 +110,11 @@ impl Samples<'_> {
         let (first, others) = memory.split_at_mut(stride);
         let sums = &mut first[..columns + 3];
         others.chunks(stride).for_each(|other| vector::blend(sums, 1.0, 1.0, &other[..columns + 3]));
-        if self.x.is_sparse() && wants_gradient {
+        if let Some(gaps) = self.x.gaps().filter(|_| wants_gradient) {
             let total_slope = sums[columns];
-            vector::blend(&mut sums[..columns], 1.0, -total_slope, line.centre);
+            for ((sum, centre), &has_gaps) in sums.iter_mut().zip(line.centre).zip(gaps) {
+                *sum -= if has_gaps { total_slope * centre } else { 0.0 };
+            }
         }
         sums
     }

@@ -4,16 +4,42 @@ use super::gram::{Lane, Panels};
 use super::moments::{Sums, terms};
 use super::{Packed, Pick, Rows, TILE, Units};
 use crate::parameters::Scalar;
+use alloc::{vec, vec::Vec};
 use nalgebra_sparse::CsrMatrix;
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Sparse<'a, T>(pub(crate) &'a CsrMatrix<T>);
+#[derive(Clone, Debug)]
+pub(crate) struct Sparse<'a, T> {
+    matrix: &'a CsrMatrix<T>,
+    gaps: Vec<bool>,
+    /// Whether some column is stored in every row. It may be a timestamp, so it is centred entry by entry.
+    has_full_column: bool,
+}
 
-impl<T: Scalar> Sparse<'_, T> {
+impl<'a, T: Scalar> Sparse<'a, T> {
+    pub(crate) fn new(matrix: &'a CsrMatrix<T>) -> Self {
+        let mut full = matrix.get_row(0).map(|row| row.col_indices().to_vec()).unwrap_or_default();
+        for row in matrix.row_iter() {
+            full.retain(|j| row.col_indices().binary_search(j).is_ok());
+            if full.is_empty() {
+                break;
+            }
+        }
+        let mut gaps = vec![true; matrix.ncols()];
+        full.iter().for_each(|&j| gaps[j] = false);
+        Self { matrix, gaps, has_full_column: !full.is_empty() }
+    }
+
+    /// [`row`](Self::row), less the centres of the full columns.
+    #[inline(always)]
+    fn centred_row(&self, i: usize, centre: &[f64]) -> impl Iterator<Item = (usize, f64)> {
+        let is_centred = |j: usize| self.has_full_column && !self.gaps[j];
+        self.row(i).map(move |(j, entry)| (j, if is_centred(j) { entry - centre[j] } else { entry }))
+    }
+
     /// The column and value of each stored entry of row `i`.
     #[inline(always)]
     fn row(&self, i: usize) -> impl Iterator<Item = (usize, f64)> {
-        let (offsets, columns, values) = self.0.csr_data();
+        let (offsets, columns, values) = self.matrix.csr_data();
         let span = offsets[i]..offsets[i + 1];
         columns[span.clone()].iter().zip(&values[span]).map(|(&j, value)| (j, value.widen()))
     }
@@ -32,34 +58,34 @@ impl<T: Scalar> Sparse<'_, T> {
 
 impl<T: Scalar> Rows for Sparse<'_, T> {
     fn rows(&self) -> usize {
-        self.0.nrows()
+        self.matrix.nrows()
     }
 
     fn columns(&self) -> usize {
-        self.0.ncols()
+        self.matrix.ncols()
     }
 
     fn stored(&self) -> usize {
-        self.0.nnz()
+        self.matrix.nnz()
     }
 
     fn tile_rows(&self) -> usize {
         TILE / 4
     }
 
-    fn is_sparse(&self) -> bool {
-        true
+    fn gaps(&self) -> Option<&[bool]> {
+        Some(&self.gaps)
     }
 
-    fn add_scores(&self, pick: &Pick, _: &[f64], coefficients: &[f64], scores: &mut [f64]) {
+    fn add_scores(&self, pick: &Pick, centre: &[f64], coefficients: &[f64], scores: &mut [f64]) {
         for (k, score) in scores.iter_mut().enumerate() {
-            *score += self.row(pick.row(k)).map(|(j, entry)| entry * coefficients[j]).sum::<f64>();
+            *score += self.centred_row(pick.row(k), centre).map(|(j, entry)| entry * coefficients[j]).sum::<f64>();
         }
     }
 
-    fn add_gradient(&self, pick: &Pick, _: &[f64], slopes: &[f64], gradient: &mut [f64]) {
+    fn add_gradient(&self, pick: &Pick, centre: &[f64], slopes: &[f64], gradient: &mut [f64]) {
         for (k, slope) in slopes.iter().enumerate() {
-            self.row(pick.row(k)).for_each(|(j, entry)| gradient[j] += slope * entry);
+            self.centred_row(pick.row(k), centre).for_each(|(j, entry)| gradient[j] += slope * entry);
         }
     }
 
@@ -81,6 +107,6 @@ impl<T: Scalar> Rows for Sparse<'_, T> {
     }
 
     fn find_non_finite(&self) -> Option<(usize, usize, f64)> {
-        self.0.triplet_iter().map(|(i, j, entry)| (i, j, entry.widen())).find(|found| !found.2.is_finite())
+        self.matrix.triplet_iter().map(|(i, j, entry)| (i, j, entry.widen())).find(|found| !found.2.is_finite())
     }
 }

@@ -50,7 +50,7 @@ impl Problem<'_> {
     pub(super) fn refactor(&self, frame: &Frame, weighting: Weighting) -> Factor {
         let cheap = if frame.span.is_none() { self.cholesky(frame, weighting, 0.0) } else { None };
         // Rows whose curvature has vanished may leave the factor singular.
-        cheap.unwrap_or_else(|| self.restrict(&self.qr(frame, weighting), frame, 1e-14))
+        cheap.unwrap_or_else(|| self.restrict(&self.root(frame, weighting), frame, 1e-14))
     }
 
     /// The Hessian, from products in `U`.
@@ -62,18 +62,22 @@ impl Problem<'_> {
         for j in 0..hessian.order() {
             let row = hessian.row_mut(j);
             row.iter_mut().for_each(|entry| *entry /= self.rows);
-            row[0] +=
-                if j == frame.centre.len() || frame.scale[j] == 0.0 { 1.0 } else { self.ridge_root(frame, j).powi(2) };
+            row[0] += self.diagonal_root(frame, j).powi(2);
         }
+        hessian.row_mut(frame.centre.len())[0] = 1.0;
         hessian
     }
 
-    /// The square root of what the ridge adds to entry `j` of the diagonal.
-    fn ridge_root(&self, frame: &Frame, j: usize) -> f64 {
-        if j < frame.centre.len() { (self.settings.l2 / frame.curvature).sqrt() * frame.scale[j] } else { 0.0 }
+    /// The square root of what is added to entry `j` of the diagonal: the ridge, or 1 to fill in for a dead entry.
+    pub(super) fn diagonal_root(&self, frame: &Frame, j: usize) -> f64 {
+        let ridge = if j < frame.centre.len() { (self.settings.l2 / frame.curvature).sqrt() } else { 0.0 };
+        if frame.scale[j] == 0.0 { 1.0 } else { ridge * frame.scale[j] }
     }
 
     fn cholesky(&self, frame: &Frame, weighting: Weighting, noise: f64) -> Option<Factor> {
+        if self.is_wide() {
+            return None;
+        }
         let attempt = |hessian: Triangle, floor: f64, epsilon: f64| {
             let triangle = hessian.cholesky(floor)?;
             let least = triangle.least_eigenvalue();
@@ -85,16 +89,21 @@ impl Problem<'_> {
         is_worthwhile.then(single).flatten().or_else(double)
     }
 
-    /// The factor of the data alone.
-    fn qr(&self, frame: &Frame, weighting: Weighting) -> Triangle {
-        let share = weighting.moments.weight.recip();
-        self.team.merge_factors(householder::factor(self.samples.x, weighting.weights, share, frame.units()))
+    /// The columns of a matrix with the same products as the weighted data: their QR factor, or if wide, themselves.
+    pub(super) fn root(&self, frame: &Frame, weighting: Weighting) -> Vec<Vec<f64>> {
+        let (x, share, order) = (self.samples.x, weighting.moments.weight.recip(), frame.scale.len());
+        if self.is_wide() {
+            return self.team.stack_rows(&householder::copy(x, weighting.weights, share, frame.units()), order);
+        }
+        let factor = self.team.merge_factors(householder::factor(x, weighting.weights, share, frame.units()));
+        let rows: Vec<usize> = (0..order).filter(|&i| factor.row(i)[0] != 0.0).collect();
+        (0..order).map(|j| rows.iter().map(|&i| factor.upper(i, j)).collect()).collect()
     }
 
     fn examine_by_qr(&self, frame: &mut Frame, weighting: Weighting) -> Factor {
-        let data = self.qr(frame, weighting);
-        frame.span = Some(Span::find(&data, self.candidates(frame, weighting.moments)));
-        self.restrict(&data, frame, 0.0)
+        let root = self.root(frame, weighting);
+        frame.span = Some(Span::find(&root, self.candidates(frame, weighting.moments)));
+        self.restrict(&root, frame, 0.0)
     }
 
     /// The live columns. Along a direction that the data cannot see, a ridge picks the least ‖w‖, however small it is.
@@ -113,27 +122,28 @@ impl Problem<'_> {
         })
     }
 
-    /// The factor of `data` with the ridge, in the frame's span, and with `damping`² added to the diagonal.
-    fn restrict(&self, data: &Triangle, frame: &Frame, damping: f64) -> Factor {
-        let all = data.order();
-        let order = frame.span.as_ref().map_or(all, |span| span.basic.len());
-        let in_span = |entry: &dyn Fn(usize) -> f64| {
-            let Some(span) = &frame.span else { return (0..all).map(entry).collect() };
-            let mut row = vec![0.0; order];
-            span.contract(entry, &mut row);
-            row
+    /// The factor of `root` with the ridge, in the frame's span, and with `damping`² added to the diagonal.
+    fn restrict(&self, root: &[Vec<f64>], frame: &Frame, damping: f64) -> Factor {
+        let mut triangle = Triangle::zeros(frame.span.as_ref().map_or(root.len(), |span| span.basic.len()));
+        let Some(span) = &frame.span else {
+            (0..root.len()).for_each(|j| triangle.row_mut(j)[0] = self.diagonal_root(frame, j).hypot(damping));
+            triangle.stack(root[0].len(), &|i, j| root[j][i]);
+            return Factor::of_reflections(triangle);
         };
-        let mut rows: Vec<Vec<f64>> =
-            (0..all).filter(|&i| data.row(i)[0] != 0.0).map(|i| in_span(&|j| data.upper(i, j))).collect();
-        if self.settings.l2 > 0.0 {
-            rows.extend((0..all).map(|i| in_span(&|j| if j == i { self.ridge_root(frame, j) } else { 0.0 })));
-        }
-        let mut triangle = Triangle::zeros(order);
-        for j in 0..order {
-            triangle.row_mut(j)[0] = if frame.span.is_none() && frame.scale[j] == 0.0 { 1.0 } else { damping };
-        }
+        let mut rows = vec![vec![0.0; triangle.order()]; root[0].len()];
+        rows.iter_mut().enumerate().for_each(|(i, row)| span.contract(|j| root[j][i], row));
+        (0..triangle.order()).for_each(|j| triangle.row_mut(j)[0] = damping);
         triangle.stack(rows.len(), &|i, j| rows[i][j]);
+        if self.settings.l2 > 0.0 {
+            span.stack_diagonal(&mut triangle, |j| self.diagonal_root(frame, j));
+        }
+        Factor::of_reflections(triangle)
+    }
+}
+
+impl Factor {
+    fn of_reflections(triangle: Triangle) -> Self {
         let least = triangle.least_eigenvalue();
-        Factor { triangle, least, residue: 16.0 * f64::EPSILON / least.sqrt() }
+        Self { triangle, least, residue: 16.0 * f64::EPSILON / least.sqrt() }
     }
 }

@@ -97,8 +97,11 @@ impl Frame {
 
     /// The constant columns, and those that the span leaves out.
     pub(crate) fn dependent_columns(&self) -> Vec<usize> {
-        let is_left_out = |j: &usize| self.span.as_ref().is_some_and(|span| span.dependent.contains(j));
-        (0..self.centre.len()).filter(|j| self.scale[*j] == 0.0 || is_left_out(j)).collect()
+        let constant = (0..self.centre.len()).filter(|&j| self.scale[j] == 0.0);
+        let mut columns: Vec<usize> =
+            constant.chain(self.span.iter().flat_map(|span| span.dependent.clone())).collect();
+        columns.sort_unstable();
+        columns
     }
 
     /// Writes the entries of the line at `point`.

@@ -19,7 +19,7 @@ pub(super) use frame::Frame;
 pub(super) use team::{Alone, Team};
 
 use super::loss::{Family, Loss};
-use crate::error::{Best, Result, Termination, require};
+use crate::error::{Best, Error, Result, Termination, require};
 use crate::kernel::data::{moments::Moments, pass::Samples};
 use crate::kernel::vector;
 use crate::parameters::Scalar;
@@ -27,8 +27,15 @@ use alloc::vec::Vec;
 
 /// Up to this many columns, a dense square matrix is cheap whatever the rows.
 const FEW_COLUMNS: usize = 2048;
-/// Up to this many, it is worth having if it is smaller than the data.
+/// Up to this many, it is worth having if it is smaller than the data, or if a fit does not settle without it.
 const MANY_COLUMNS: usize = 8192;
+/// The most entries of wide data that are copied in place of that matrix.
+const MOST_COPIED: f64 = 3e7;
+/// The steps that a fit may take in all, and at least before it turns to a factor that it can afford.
+const MOST_STEPS: usize = 50_000;
+const TRIAL_STEPS: usize = 300;
+/// One scale serves all columns if the widest spreads no further than this many times the typical one.
+const MOST_IMBALANCE: f64 = 100.0;
 
 /// What a model adds to its data and its loss.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,6 +84,8 @@ pub(super) struct Problem<'a> {
     precision: f64,
     rows: f64,
     stored: f64,
+    /// Whether to factor the curvature: at first, whether that costs less than the passes it saves.
+    has_factor: bool,
 }
 
 /// The minimum of a [`Problem`].
@@ -108,7 +117,11 @@ impl<'a> Problem<'a> {
         );
         let mut sizes = [samples.x.rows() as f64, samples.x.stored() as f64];
         team.sum(&mut sizes);
-        Ok(Self { samples, settings, columns, targets, loss, team, precision, rows: sizes[0], stored: sizes[1] })
+        let ([rows, stored], count) = (sizes, samples.x.columns());
+        let square = (count as f64).powi(2);
+        let has_factor = (count <= FEW_COLUMNS || (count <= MANY_COLUMNS && square <= stored))
+            && rows * square <= 1e10 + MANY_COLUMNS as f64 * stored;
+        Ok(Self { samples, settings, columns, targets, loss, team, precision, rows, stored, has_factor })
     }
 
     pub(super) fn solve(mut self) -> Result<Solved> {
@@ -119,11 +132,8 @@ impl<'a> Problem<'a> {
             self.settings.l1 = (self.settings.l1 * self.samples.y_scale).min(1e300);
         }
         self.require_two_classes()?;
-        let mut solved = if self.is_least_squares() && self.has_factor() && self.settings.l1 == 0.0 {
-            self.solve_least_squares()?
-        } else {
-            self.solve_in_rounds()?
-        };
+        let mut solved =
+            if self.has_factor || !self.can_afford_factor() { self.descend()? } else { self.try_unfactored()? };
         (solved.line, solved.value) = self.unscaled(solved.line, solved.value);
         Ok(solved)
     }
@@ -139,12 +149,52 @@ impl<'a> Problem<'a> {
         self.loss.family() == Family::Squared
     }
 
-    /// Whether a dense factor of the curvature costs less than the passes that it saves.
-    fn has_factor(&self) -> bool {
+    fn descend(&self) -> Result<Solved> {
+        let is_quadratic = self.is_least_squares() && self.settings.l1 == 0.0;
+        if is_quadratic && self.has_factor { self.solve_least_squares() } else { self.solve_in_rounds(MOST_STEPS) }
+    }
+
+    /// Most data with very many columns need no factor, so one is made only for those that turn out to.
+    fn try_unfactored(&mut self) -> Result<Solved> {
+        if self.ridge_imbalance().is_none_or(|imbalance| imbalance <= MOST_IMBALANCE) {
+            // The trial takes about as long as the factor would, whose operations are some twenty times faster.
+            let columns = self.samples.x.columns() as f64;
+            let operations = self.rows * columns * columns.min(20.0 * self.rows);
+            let steps = operations / 20.0 / (self.stored + 50.0 * columns);
+            match self.solve_in_rounds((steps as usize).clamp(TRIAL_STEPS, MOST_STEPS)) {
+                Err(Error::NotConverged(_)) => {}
+                result => return result,
+            }
+        }
+        self.has_factor = true;
+        self.descend()
+    }
+
+    /// Whether the data are much smaller than a square matrix of their columns, and so take its place.
+    fn is_wide(&self) -> bool {
         let columns = self.samples.x.columns();
-        let square = (columns * columns) as f64;
-        let fits = columns <= FEW_COLUMNS || (columns <= MANY_COLUMNS && square <= self.stored);
-        fits && self.rows * square <= 1e10 + MANY_COLUMNS as f64 * self.stored
+        (if columns > FEW_COLUMNS { 1.0 } else { 4.0 }) * self.rows <= columns as f64
+    }
+
+    fn can_afford_factor(&self) -> bool {
+        let columns = self.samples.x.columns();
+        let entries = self.rows * columns as f64;
+        if self.is_wide() {
+            entries <= MOST_COPIED
+        } else {
+            columns <= MANY_COLUMNS && entries * columns as f64 <= 1e12
+        }
+    }
+
+    /// For a ridge on more columns than rows: how much further the widest column spreads than the median one.
+    fn ridge_imbalance(&self) -> Option<f64> {
+        let columns = self.samples.x.columns();
+        if !(self.settings.l1 == 0.0 && self.settings.l2 > 0.0 && self.rows < columns as f64) {
+            return None;
+        }
+        let mut spreads: Vec<f64> = (0..columns).map(|j| self.spread(&self.columns, j)).filter(|s| *s > 0.0).collect();
+        spreads.sort_by(f64::total_cmp);
+        Some(spreads.last()? / spreads[spreads.len() / 2].hypot(self.settings.l2.sqrt()))
     }
 
     /// The frame of columns with variance 1.

@@ -8,14 +8,19 @@ use alloc::{vec, vec::Vec};
 
 /// Zero entries that may join in one step, beside as many again as are not zero. More would mostly leave again.
 const NEWCOMERS: usize = 16;
+/// This bounds the square matrix of a step.
+const MOST_MOVING: usize = 4096;
 const SWEEPS: usize = 30;
 /// What is added to the diagonal, so that dependent columns can be factored.
 const DAMPING: f64 = 1e-11;
 /// About how many operations the factorizations of one step may take.
 const EFFORT: usize = 1 << 29;
 
+/// A symmetric matrix, by its entries.
+pub(super) type Hessian = dyn Fn(usize, usize) -> f64;
+
 pub(super) struct Orthant<'a> {
-    pub(super) hessian: &'a Triangle,
+    pub(super) hessian: &'a Hessian,
     /// The weight of each entry in the L1 term.
     pub(super) l1: &'a [f64],
 }
@@ -37,12 +42,17 @@ impl Guide for Orthant<'_> {
         let (mut moving, mut newcomers): (Vec<usize>, Vec<usize>) =
             (0..x.len()).partition(|&j| x[j] != 0.0 || self.l1[j] == 0.0);
         newcomers.retain(|&j| g[j] != 0.0);
-        newcomers.sort_by(|&a, &b| g[b].abs().total_cmp(&g[a].abs()));
+        let steepest_first = |a: &usize, b: &usize| g[*b].abs().total_cmp(&g[*a].abs());
+        newcomers.sort_by(steepest_first);
         moving.extend(newcomers.into_iter().take(NEWCOMERS + moving.len()));
+        if moving.len() > MOST_MOVING {
+            moving.sort_by(steepest_first);
+            moving.truncate(MOST_MOVING);
+        }
 
         let each = |figure: &dyn Fn(usize) -> f64| moving.iter().map(|&j| figure(j)).collect::<Vec<f64>>();
         let mut model = Model {
-            hessian: moving.iter().map(|&i| each(&|j| self.hessian.symmetric(i, j))).collect(),
+            hessian: moving.iter().map(|&i| each(&|j| (self.hessian)(i, j))).collect(),
             from: each(&|j| x[j]),
             sides: each(&|j| f64::from(self.l1[j] > 0.0).copysign(if x[j] == 0.0 { -g[j] } else { x[j] })),
             step: vec![0.0; moving.len()],

@@ -5,13 +5,14 @@ use super::factor::{SMALL, Weighting};
 use super::frame::Line;
 use super::guide::{Corrected, Guide, Unfactored};
 use super::local::Local;
-use super::orthant::Orthant;
-use super::{Frame, Problem, Solved};
+use super::orthant::{Hessian, Orthant};
+use super::{Frame, MOST_IMBALANCE, Problem, Solved};
 use crate::error::{Result, Termination, fault};
 use crate::kernel::data::pass::{Affine, Samples, Scratch};
 use crate::kernel::data::{Pick, moments::Moments, triangle::Triangle};
+use crate::kernel::vector;
 use crate::regression::loss::Family;
-use alloc::{vec, vec::Vec};
+use alloc::{boxed::Box, vec, vec::Vec};
 
 /// The error that a fit aims for: in the scores, and in the largest effect of a column. Both are shares.
 const TOLERANCE: [f64; 2] = [1e-13, 1e-9];
@@ -32,7 +33,7 @@ const MEMORY: usize = 10;
 enum Curvature {
     Factor(Triangle),
     /// For a lasso, whose free entries change.
-    Hessian(Triangle),
+    Hessian(Box<Hessian>),
     /// Only the frame's own scales.
     Diagonal,
 }
@@ -57,13 +58,13 @@ impl Problem<'_> {
         if is_usable && (self.loss.family() != Family::Custom || value(linked) <= value(0.0)) { linked } else { 0.0 }
     }
 
-    pub(super) fn solve_in_rounds(&self) -> Result<Solved> {
+    pub(super) fn solve_in_rounds(&self, most_steps: usize) -> Result<Solved> {
         let mut line = self.flat_line(&self.standard_frame(), self.first_intercept());
         let mut bends = Bends::new(self, &line);
         let mut frame = self.frame_for(&self.columns, bends.mean);
         // The rank is a matter of the data, so the first curvature goes by the samples' own weights.
         let mut curvature = self.measure(&mut frame, self.sample_weighting(), true);
-        let is_examined = self.has_factor() && !self.settings.is_penalized();
+        let is_examined = self.has_factor && !self.settings.is_penalized();
         let dependent = is_examined.then(|| frame.dependent_columns());
         let (mut iterations, mut evaluations, mut idle) = (0, 0, 0);
         let (mut lowest, mut shortest) = (f64::INFINITY, f64::INFINITY);
@@ -75,15 +76,17 @@ impl Problem<'_> {
 
             let (sizes, value) = (local.sizes(&outcome.point), outcome.value * frame.curvature);
             let is_shorter = outcome.length < shortest / 2.0;
-            let is_noise = !is_shorter
+            idle = if is_shorter || value < lowest - 4.0 * f64::EPSILON * value.abs() { 0 } else { idle + 1 };
+            (lowest, shortest) = (lowest.min(value), shortest.min(outcome.length));
+            let is_noise = idle >= 2
                 && outcome.length <= NOISY_TOLERANCE[0] * sizes.scale() + sizes.rounding()
                 && local.relative_change(&outcome.point, &outcome.step) <= NOISY_TOLERANCE[1]
-                && (self.has_factor() || outcome.length <= 1e3 * TOLERANCE[0] * sizes.scale());
+                && (self.has_factor || outcome.length <= 1e3 * TOLERANCE[0] * sizes.scale());
             let flattening = bends.update(self, &line);
             let is_fresh = flattening <= 4.0
                 || flattening * outcome.length <= self.care().powi(2) * STALE_TOLERANCE * sizes.scale();
             let is_finished = (outcome.is_done || is_noise) && is_fresh;
-            if (round > 0 && !is_finished) || (is_finished && !self.has_factor()) {
+            if (round > 0 && !is_finished) || (is_finished && !self.has_factor) {
                 self.require_no_separation(&before, &line)
                     .map_err(|e| local.blame(e, &outcome.point, outcome.value))?;
             }
@@ -92,9 +95,7 @@ impl Problem<'_> {
                 return Ok(Solved { line: line.uncentred(), value, dependent, iterations, evaluations, termination });
             }
 
-            idle = if is_shorter || value < lowest - 4.0 * f64::EPSILON * value.abs() { 0 } else { idle + 1 };
-            (lowest, shortest) = (lowest.min(value), shortest.min(outcome.length));
-            if idle >= MOST_IDLE || round >= MOST_ROUNDS || iterations >= 25 * UNFACTORED_STEPS[1] {
+            if idle >= MOST_IDLE || round >= MOST_ROUNDS || iterations >= most_steps {
                 let advice = match self.loss.family() {
                     Family::Custom => "check that the loss's derivative is right and continuous",
                     _ => "the columns may be nearly dependent or hold extreme outliers; a ridge may help",
@@ -117,28 +118,37 @@ impl Problem<'_> {
     }
 
     fn care(&self) -> f64 {
-        if self.stored <= SMALL && self.has_factor() { THOROUGH } else { 1.0 }
+        if self.stored <= SMALL && self.has_factor { THOROUGH } else { 1.0 }
     }
 
     fn frame_for(&self, moments: &Moments, curvature: f64) -> Frame {
         let mut frame = Frame::new(self, moments, curvature);
-        let columns = frame.centre.len();
-        if !self.has_factor() && self.settings.l1 == 0.0 && self.settings.l2 > 0.0 && self.rows < columns as f64 {
+        if !self.has_factor && self.ridge_imbalance().is_some_and(|imbalance| imbalance <= MOST_IMBALANCE) {
             // With one scale for all columns, the steps stay in the span of the rows, where a ridge's optimum is.
             // Scales of their own would lead into directions that only the ridge curves, however slightly.
-            let live = || frame.scale[..columns].iter().filter(|scale| **scale > 0.0);
-            let common = live().fold(f64::INFINITY, |least, &scale| scale.min(least));
-            frame.scale[..columns].iter_mut().filter(|scale| **scale > 0.0).for_each(|scale| *scale = common);
+            let live = frame.scale[..moments.mean.len()].iter_mut().filter(|scale| **scale > 0.0);
+            let live: Vec<&mut f64> = live.collect();
+            let common = live.iter().fold(f64::INFINITY, |least, scale| scale.min(least));
+            live.into_iter().for_each(|scale| *scale = common);
         }
         frame
     }
 
     fn measure(&self, frame: &mut Frame, weighting: Weighting, is_first: bool) -> Curvature {
-        match () {
-            () if !self.has_factor() => Curvature::Diagonal,
-            () if self.settings.l1 > 0.0 => Curvature::Hessian(self.hessian::<f64>(frame, weighting)),
-            () if is_first => Curvature::Factor(self.examine(frame, weighting).triangle),
-            () => Curvature::Factor(self.refactor(frame, weighting).triangle),
+        if !self.has_factor {
+            Curvature::Diagonal
+        } else if self.settings.l1 == 0.0 {
+            let factor = if is_first { self.examine(frame, weighting) } else { self.refactor(frame, weighting) };
+            Curvature::Factor(factor.triangle)
+        } else if self.is_wide() {
+            let root = self.root(frame, weighting);
+            let added: Vec<f64> = (0..root.len()).map(|j| self.diagonal_root(frame, j).powi(2)).collect();
+            Curvature::Hessian(Box::new(move |i, j| {
+                vector::dot(&root[i], &root[j]) + if i == j { added[i] } else { 0.0 }
+            }))
+        } else {
+            let hessian = self.hessian::<f64>(frame, weighting);
+            Curvature::Hessian(Box::new(move |i, j| hessian.symmetric(i, j)))
         }
     }
 
@@ -164,7 +174,7 @@ impl Problem<'_> {
         };
         let is_last = |next: &Proposal| {
             // The step is taken, so what is left is shorter again by the rate of convergence.
-            let rate = if self.has_factor() && next.rate > 0.0 { next.rate.clamp(0.01, 1.0) } else { 1.0 };
+            let rate = if self.has_factor && next.rate > 0.0 { next.rate.clamp(0.01, 1.0) } else { 1.0 };
             let (sizes, change) = (local.sizes(next.point), || local.relative_change(next.point, next.step));
             (rate * next.length <= self.care() * TOLERANCE[0] * sizes.scale() && rate * change() <= TOLERANCE[1])
                 || (next.length <= sizes.rounding() && change() <= NOISY_TOLERANCE[1])

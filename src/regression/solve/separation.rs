@@ -96,7 +96,7 @@ impl Problem<'_> {
         for j in (0..columns).filter(|&j| self.spread(&moments, j) == 0.0) {
             (entries[j], frame.scale[j]) = (change.entries[j], 0.0);
         }
-        if self.has_factor() && frame.scale.iter().any(|&scale| scale > 0.0) {
+        if self.has_factor && frame.scale.iter().any(|&scale| scale > 0.0) {
             self.examine(&mut frame, Weighting { weights: Some(pinned), moments: &moments });
         }
         let Frame { centre, scale, span, .. } = frame;

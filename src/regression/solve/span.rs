@@ -26,7 +26,7 @@ pub(super) struct Candidate {
     pub(super) cost: f64,
 }
 
-/// A column of the factor, as reflections reduce it.
+/// A column, as reflections reduce it.
 struct Reduced {
     of: Candidate,
     entries: Vec<f64>,
@@ -34,21 +34,20 @@ struct Reduced {
 }
 
 impl Span {
-    /// QR with column pivoting on `factor`. The column that gives the most for its cost comes first, which keeps the
+    /// QR with column pivoting on the columns of `root`. The column that gives the most for its cost comes first, which keeps the
     /// shares small. A column is dependent if rounding, of itself and of the columns it resembles, explains its residual.
-    pub(super) fn find(factor: &Triangle, candidates: impl Iterator<Item = Candidate>) -> Self {
-        let rows: Vec<usize> = (0..factor.order()).filter(|&i| factor.row(i)[0] != 0.0).collect();
-        let column = |of: Candidate| {
-            let entries: Vec<f64> = rows.iter().map(|&i| factor.upper(i, of.index)).collect();
-            Reduced { of, norm: vector::norm(&entries), entries }
-        };
+    pub(super) fn find(root: &[Vec<f64>], candidates: impl Iterator<Item = Candidate>) -> Self {
+        let column =
+            |of: Candidate| Reduced { of, norm: vector::norm(&root[of.index]), entries: root[of.index].clone() };
         let (mut open, mut basic): (Vec<Reduced>, Vec<Reduced>) = (candidates.map(column).collect(), Vec::new());
         let mut span = Self { basic: vec![], dependent: vec![], relations: vec![], shares: vec![] };
         let mut residuals: Vec<f64> = open.iter().map(|column| column.norm).collect();
         while !open.is_empty() {
             // Of columns that are as good as tied, such as copies, the first is taken.
+            // Once the rows are used up, all that remain are dependent, in any order.
             let merit = |k: usize| residuals[k] / open[k].of.cost;
-            let best = (1..open.len()).fold(0, |best, k| if merit(k) > 1.01 * merit(best) { k } else { best });
+            let first = if basic.len() < open[0].entries.len() { 0 } else { open.len() - 1 };
+            let best = (first..open.len()).fold(first, |best, k| if merit(k) > 1.01 * merit(best) { k } else { best });
             let (mut column, residual) = (open.remove(best), residuals.remove(best));
             let mut relation = column.entries[..basic.len()].to_vec();
             for (i, earlier) in basic.iter().enumerate().rev() {
@@ -79,6 +78,14 @@ impl Span {
             shares.iter_mut().zip(&self.basic).for_each(|(share, &i)| *share *= old[k] / new[k] * (new[i] / old[i]));
         }
         span
+    }
+
+    /// Stacks on `factor` the diagonal matrix of the frame that has these entries, restricted to the span.
+    pub(super) fn stack_diagonal(&self, factor: &mut Triangle, entry: impl Fn(usize) -> f64) {
+        let (basic, dependent): (Vec<f64>, Vec<f64>) =
+            (self.basic.iter().map(|&j| entry(j)).collect(), self.dependent.iter().map(|&k| entry(k)).collect());
+        factor.stack(basic.len(), &|i, j| if i == j { basic[i] } else { 0.0 });
+        factor.stack(dependent.len(), &|k, j| self.shares[k].get(j).map_or(0.0, |share| dependent[k] * share));
     }
 
     /// Writes all the frame's entries from the basic ones.

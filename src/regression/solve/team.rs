@@ -49,6 +49,14 @@ impl dyn Team + '_ {
         all.into_iter().map(decode).reduce(Triangle::stacked).unwrap_or(own)
     }
 
+    /// The members' matrices of `columns` columns, stacked. All are stored by columns.
+    pub(super) fn stack_rows(&self, own: &[f64], columns: usize) -> Vec<Vec<f64>> {
+        let all = self.gather(own);
+        let parts =
+            |j: usize| all.iter().flat_map(move |sent| &sent[j * (sent.len() / columns)..][..sent.len() / columns]);
+        (0..columns).map(|j| parts(j).copied().collect()).collect()
+    }
+
     pub(super) fn sum_doubles(&self, own: &[Double]) -> Vec<Double> {
         let all = self.gather(&own.iter().flat_map(|sum| [sum.high, sum.low]).collect::<Vec<f64>>());
         let parts = |k: usize| all.iter().map(move |sent| Double { high: sent[2 * k], low: sent[2 * k + 1] });
