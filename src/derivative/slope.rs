@@ -9,7 +9,8 @@ use num_traits::Float;
 
 /// The most step sizes that one slope tries.
 const MOST_STEPS: usize = 12;
-/// By how much a step shrinks when nothing tells how far it is from a good one.
+/// By how much a step changes when it is near a good one, and when nothing tells how far it is.
+const STRIDE: f64 = 16.0;
 const LEAP: f64 = 512.0;
 /// Up to this roughness a stencil is taken to show a smooth function with some noise.
 const NOISY: f64 = 0.01;
@@ -47,81 +48,104 @@ fn octave(size: f64) -> f64 {
 }
 
 /// By what factor a smooth stencil's step should grow to see enough digits, if at all.
-/// Each of `terms` variables can claim only its share of the value.
-fn shortfall<T: Scalar>(stencil: &Stencil, terms: f64) -> Option<f64> {
+/// Each of the `variables` can claim only its share of the value.
+fn shortfall<T: Scalar>(stencil: &Stencil, variables: usize) -> Option<f64> {
     if stencil.is_flat() {
         return Some(precision::<T>(-1.0 / 3.0));
     }
     let (rise, bend) = (stencil.rise / stencil.rounding, stencil.bend / stencil.rounding);
+    let terms = (variables as f64).min(precision::<T>(-0.2));
     let is_enough = rise * terms >= precision::<T>(-0.58) || bend * terms >= precision::<T>(-0.3);
     let growth = (precision::<T>(-2.0 / 3.0) / rise).min(Float::sqrt(precision::<T>(-0.5) / bend.max(1.0)));
     (!is_enough).then(|| octave(growth.max(4.0)))
 }
 
+/// What the steps tried so far have shown.
+#[derive(Default)]
+struct Evidence {
+    /// The longest smooth stencil, which still sees too few digits.
+    smooth: Option<Stencil>,
+    /// Of the others, the least rough and the shortest.
+    rough: Option<(Stencil, Stencil)>,
+    began_rough: bool,
+}
+
+impl Evidence {
+    /// Takes in a stencil that is not smooth. Returns whether its shorter step has made matters worse,
+    /// by so little that it is noise and no feature of the function: no more than `faint`.
+    fn add_rough(&mut self, stencil: Stencil, faint: f64) -> bool {
+        self.began_rough |= self.smooth.is_none();
+        let fairest = self.rough.map_or(stencil, |(fairest, _)| fairest);
+        self.rough = Some((if fairest.roughness() <= stencil.roughness() { fairest } else { stencil }, stencil));
+        self.smooth.is_none() && stencil.error() > 4.0 * fairest.error() && fairest.correction <= faint
+    }
+
+    /// The longest step that is too short and the shortest that is too long, once both are known.
+    fn bracket(&self) -> Option<(f64, f64)> {
+        Some((self.smooth?.step, self.rough?.1.step))
+    }
+}
+
 impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
     /// The slope, starting from the step `first`, of a function that has `variables` variables in all.
     pub(super) fn slope(&mut self, first: f64, variables: usize) -> Result<Slope, Interrupt> {
-        let ((below, above), size) = (self.room(), self.at.widen().abs());
-        let shortest = (16.0 * T::PRECISION * size).max(T::min_positive_value().widen());
-        let longest = below.max(above).min(size.max(1.0) / T::PRECISION);
+        let (shortest, longest) = self.step_limits();
         if longest < shortest {
             return Ok(Slope { value: self.chord()?, error: f64::INFINITY });
         }
-        let terms = (variables as f64).min(precision::<T>(-0.2));
-        // The longest smooth stencil, the least rough of the others, and the shortest of those.
-        let (mut smooth, mut fairest, mut rough) = (None, None::<Stencil>, None::<Stencil>);
-        let mut step = first.max(shortest).min(longest);
-        let mut began_rough = false;
+        let (mut evidence, mut step) = (Evidence::default(), first.max(shortest).min(longest));
         for _ in 0..MOST_STEPS {
             let stencil = self.stencil(step)?;
             if stencil.is_smooth {
-                let Some(growth) = shortfall::<T>(&stencil, terms) else { return Ok(stencil.into()) };
-                smooth = Some(stencil);
+                let Some(growth) = shortfall::<T>(&stencil, variables) else { return Ok(stencil.into()) };
+                evidence.smooth = Some(stencil);
                 step = (step * growth).max(if stencil.is_flat() { unitless_step::<T>() } else { 0.0 });
+            } else if evidence.add_rough(stencil, precision::<T>(0.5) * self.value.abs()) {
+                break;
             } else {
-                began_rough |= smooth.is_none();
-                if smooth.is_none() && fairest.is_some_and(|longer| self.shows_noise(&longer, &stencil)) {
-                    break;
-                }
-                fairest = fairest.filter(|fairest| fairest.roughness() <= stencil.roughness()).or(Some(stencil));
-                rough = Some(stencil);
-                step /= if stencil.roughness() <= NOISY { 16.0 } else { LEAP };
+                step /= if stencil.roughness() <= NOISY { STRIDE } else { LEAP };
             }
-            if let (Some(Stencil { step: short, .. }), Some(Stencil { step: long, .. })) = (smooth, rough) {
-                if long <= 16.0 * short {
-                    break;
-                }
-                step = short * octave(Float::sqrt(long / short));
+            match evidence.bracket() {
+                Some((short, long)) if long <= STRIDE * short => break,
+                Some((short, long)) => step = short * octave(Float::sqrt(long / short)),
+                None => step = step.max(shortest).min(longest),
             }
-            step = step.max(shortest).min(longest);
             if step == stencil.step {
                 break;
             }
         }
-        let (Some(fairest), Some(finest)) = (fairest, rough) else { return Ok(smooth.map_or(UNKNOWN, Slope::from)) };
+        self.make_do(evidence, first)
+    }
+
+    /// A step must hold several floats, and fit between the limits.
+    fn step_limits(&self) -> (f64, f64) {
+        let ((below, above), size) = (self.room(), self.at.widen().abs());
+        let shortest = (16.0 * T::PRECISION * size).max(T::min_positive_value().widen());
+        (shortest, below.max(above).min(size.max(1.0) / T::PRECISION))
+    }
+
+    /// The slope where no step is both smooth and precise.
+    fn make_do(&mut self, Evidence { smooth, rough, began_rough }: Evidence, first: f64) -> Result<Slope, Interrupt> {
+        let Some((fairest, finest)) = rough else { return Ok(smooth.map_or(UNKNOWN, Slope::from)) };
         // Noise looks smooth at a step so short that rounding excuses it.
         if smooth.is_none_or(|smooth| smooth.is_flat() || (began_rough && smooth.error() > fairest.error()))
-            && let Some(clear) = self.above_noise(fairest, first, longest.min(size.max(1.0)))?
+            && let Some(clear) = self.above_noise(fairest, first)?
         {
-            return self.outgrow_noise(clear, longest);
+            return self.outgrow_noise(clear);
         }
         // What is left is a kink, and at the bottom of one zero is a subgradient.
         let kink = Slope { value: if finest.is_trough { 0.0 } else { fairest.slope }, error: fairest.error() };
         Ok(smooth.map_or(kink, Slope::from))
     }
 
-    /// Whether a shorter step made matters worse, by an amount too small to be a feature of the function.
-    fn shows_noise(&self, longer: &Stencil, shorter: &Stencil) -> bool {
-        shorter.error() > 4.0 * longer.error() && longer.correction <= precision::<T>(0.5) * self.value.abs()
-    }
-
     /// A stencil that is all but smooth, if it is noise that roughens `fairest`.
     /// The error that noise causes falls as the step grows, and that of a kink does not.
-    fn above_noise(&mut self, fairest: Stencil, first: f64, longest: f64) -> Result<Option<Stencil>, Interrupt> {
+    fn above_noise(&mut self, fairest: Stencil, first: f64) -> Result<Option<Stencil>, Interrupt> {
         if fairest.roughness() <= NOISY {
             return Ok(Some(fairest));
         }
-        let mut step = (16.0 * fairest.step.max(first)).max(unitless_step::<T>());
+        let longest = self.step_limits().1.min(self.at.widen().abs().max(1.0));
+        let mut step = (STRIDE * fairest.step.max(first)).max(unitless_step::<T>());
         for _ in 0..MOST_STEPS {
             if step > longest {
                 break;
@@ -133,16 +157,16 @@ impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
             if stencil.roughness() <= NOISY {
                 return Ok(Some(stencil));
             }
-            step *= 16.0;
+            step *= STRIDE;
         }
         Ok(None)
     }
 
     /// The best of a few longer steps. One correction can be small by chance, so the largest stands for the noise.
-    fn outgrow_noise(&mut self, first: Stencil, longest: f64) -> Result<Slope, Interrupt> {
+    fn outgrow_noise(&mut self, first: Stencil) -> Result<Slope, Interrupt> {
         let (mut best, mut noise) = (first, first.correction);
         for growth in [16.0, 256.0, 4096.0] {
-            let longer = self.stencil((growth * first.step).min(longest))?;
+            let longer = self.stencil((growth * first.step).min(self.step_limits().1))?;
             let is_consistent = (longer.slope - best.slope).abs() * best.step <= 8.0 * noise.max(longer.correction);
             if !(is_consistent && longer.error() < 2.0 * noise / best.step && longer.roughness() <= NOISY) {
                 break;

@@ -9,7 +9,8 @@ use num_traits::{Float, One, Zero};
 
 /// An `f64` that remembers how it was computed, so that [`autodiff`](super::autodiff) can differentiate it.
 ///
-/// Arithmetic, comparisons and sums take any mix of `Var` and `f64`; `Var::from(0.0)` is a constant.
+/// Arithmetic and sums take any mix of `Var` and `f64`, and a comparison has the `Var` on its left.
+/// `Var::from(0.0)` is a constant.
 /// One that depends on the point belongs to that call of the loss: do not keep it for another.
 ///
 /// ```

@@ -45,7 +45,7 @@ fn accumulate<P: Parameters>(total: &mut P, part: &P, length: usize) {
         return total.clone_from(part);
     }
     for (total, &part) in total.entries_mut().iter_mut().zip(part.entries()) {
-        *total = *total + part;
+        *total += part;
     }
 }
 
@@ -81,7 +81,7 @@ impl<P: Parameters, C: Fn(&P, usize, &mut P) -> P::Scalar> FromSamples<P, C> {
     fn mean(&self, x: &P, count: usize, sample: impl Fn(usize) -> usize + Copy, gradient: &mut P) -> P::Scalar {
         let (sum, divisor) = (self.sum(x, 0..count, sample, gradient), P::Scalar::narrow(count as f64));
         for entry in gradient.entries_mut() {
-            *entry = *entry / divisor;
+            *entry /= divisor;
         }
         Scalar::narrow(sum / count as f64)
     }

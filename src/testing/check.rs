@@ -35,7 +35,7 @@ pub(super) struct Effort {
 impl Effort {
     /// For cases that take a few evaluations for each of `variables`.
     pub(super) fn per_entry(variables: usize) -> Self {
-        let cases = (2560 / variables).clamp(8, 512);
+        let cases = (5120 / variables).clamp(8, 1024);
         Self { cases, shrinks: cases }
     }
 
@@ -55,7 +55,7 @@ pub(super) struct Cases<T> {
 }
 
 impl Check {
-    /// Seed 0, and each check's own number of cases: 32 for runs and batches, and otherwise from 512 for a few
+    /// Seed 0, and each check's own number of cases: 32 for runs and batches, and otherwise from 1,024 for a few
     /// variables down to 8 for hundreds.
     pub fn new() -> Self {
         Self::default()

@@ -170,11 +170,9 @@ impl<P: Parameters> Chords<'_, P> {
 
     /// Tests the direction of least curvature near `start`, moves to where it curves less, and tests afresh there.
     fn search(&self, start: &P, share: f64, index: usize) -> Verdict {
-        let test = |anchor: &P, direction: &[f64]| {
-            let [w, z] = self.domain.chord(&self.domain.inward(anchor, share), share, direction);
-            self.test(&w, &z)
-        };
+        let test = |anchor: &P, direction: &[f64]| self.test_along(anchor, share, direction);
         let Some(direction) = self.least_curved(start, share, index) else { return Ok(()) };
+        self.test_extremes(&direction)?;
         let (mut anchor, mut highest) = (start.clone(), test(start, &direction)?);
         for (other, stride) in
             self.points.iter().cycle().skip(index).take(MOVES).zip([1.0, 0.5, 0.25, 0.125].iter().cycle())
@@ -186,6 +184,21 @@ impl<P: Parameters> Chords<'_, P> {
             }
         }
         self.least_curved(&anchor, share, index + 1).map_or(Ok(()), |direction| test(&anchor, &direction).map(drop))
+    }
+
+    fn test_along(&self, anchor: &P, share: f64, direction: &[f64]) -> Verdict<f64> {
+        let [w, z] = self.domain.chord(&self.domain.inward(anchor, share), share, direction);
+        self.test(&w, &z)
+    }
+
+    /// Tests `direction` at the generated points that lie farthest along it, where a fading curvature is least.
+    fn test_extremes(&self, direction: &[f64]) -> Verdict {
+        let along = |x: &P| -> f64 {
+            self.domain.axes.iter().zip(direction).map(|(axis, step)| step * x.entries()[axis.entry].widen()).sum()
+        };
+        let placed = self.points.iter().map(|x| (along(x), x));
+        let extremes = [placed.clone().min_by(|a, b| a.0.total_cmp(&b.0)), placed.max_by(|a, b| a.0.total_cmp(&b.0))];
+        extremes.into_iter().flatten().try_for_each(|(_, x)| self.test_along(x, 1.0 / 32.0, direction).map(drop))
     }
 
     /// The lowest eigenvector of the second differences, with a component for each axis.

@@ -54,6 +54,11 @@ fn one_bad_direction_among_many_is_found() {
     for (n, curvature, offset) in [(10, -0.01, 0.0), (10, -1e-8, 0.0), (10, -0.01, 1e8), (30, -1e-4, 0.0)] {
         assert_caught(slanted(n, curvature, offset), 0.0);
     }
+    let fading = |x: &[f64], _: &mut [f64]| {
+        let along = x.iter().sum::<f64>() / 10f64.sqrt();
+        x.iter().map(|x| x * x).sum::<f64>() - along.powi(3) / 4.0
+    };
+    assert_caught(case("far along a diagonal", 10, [-1.0, 1.0], fading), 0.0);
     let Case { f, points, .. } = slanted(10, 0.0, 0.0);
     check_convex(&f, points).unwrap();
 }

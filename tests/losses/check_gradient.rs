@@ -103,7 +103,8 @@ fn the_three_methods_must_agree() {
 
 #[test]
 fn differences_stay_in_domains_that_are_no_boxes() {
-    let entropy = |factor: f64, is_inside: fn(&[f64]) -> bool| {
+    type Membership = fn(&[f64]) -> bool;
+    let entropy = |factor: f64, is_inside: Membership| {
         from_fn(move |x: &Vec<f64>, gradient: &mut Vec<f64>| {
             assert!(is_inside(x), "{x:?}");
             (0..x.len()).for_each(|i| gradient[i] = (x[i].ln() + 1.0) * if i == 0 { factor } else { 1.0 });
@@ -113,7 +114,7 @@ fn differences_stay_in_domains_that_are_no_boxes() {
     let simplex =
         vec(0.01..1.0, 3).prop_map(|x: Vec<f64>| x.iter().map(|entry| entry / x.iter().sum::<f64>()).collect());
     let wedge = vec(0.0..1.0, 2).prop_filter("a thin wedge", |x: &Vec<f64>| x[0] < x[1] && x[1] < 1.2 * x[0]);
-    let domains: [(BoxedStrategy<Vec<f64>>, fn(&[f64]) -> bool); 5] = [
+    let domains: [(_, Membership); 5] = [
         (simplex.boxed(), |x| (x.iter().sum::<f64>() - 1.0).abs() < 1e-12),
         (wedge.boxed(), |x| x[0] < x[1] && x[1] < 1.2 * x[0]),
         (within(vec![0.0, 0.3], vec![1.0, 0.3]).boxed(), |x| x[1] == 0.3),

@@ -51,9 +51,12 @@ fn runs_that_fail_or_end_elsewhere_are_caught() {
 
 const TARGETS: [f64; 5] = [1.0, 2.0, 3.0, 4.0, 10.0];
 
+/// The value and the slope of a batch.
+type BatchFormula = fn(f64, &[usize]) -> [f64; 2];
+
 /// The mean of (x - target)², whose batches go through `batch`.
 struct Mean {
-    batch: fn(f64, &[usize]) -> [f64; 2],
+    batch: BatchFormula,
 }
 
 fn mean(x: f64, batch: &[usize]) -> [f64; 2] {
@@ -87,7 +90,7 @@ impl FiniteSum for Mean {
 
 #[test]
 fn batches_that_do_not_average_are_caught() {
-    let faults: [fn(f64, &[usize]) -> [f64; 2]; 6] = [
+    let faults: [BatchFormula; 6] = [
         |x, batch| mean(x, batch).map(|figure| figure * batch.len() as f64),
         |x, batch| mean(x, batch).map(|figure| figure * batch.len() as f64 / 5.0),
         |x, batch| mean(x, &[0, 1, 2, 3, 4][..batch.len()]),
