@@ -14,6 +14,14 @@ use num_traits::Float;
 
 /// Estimates the objective `F` for one step. The estimate stays the same function until the next
 /// [`advance`](Self::advance), so a line search sees one batch.
+///
+/// Mini-batches of an objective that is no [`FiniteSum`](crate::FiniteSum) do not compile:
+///
+/// ```compile_fail,E0277
+/// # use downhill::prelude::*;
+/// let f = from_fn(|x: &f64, g: &mut f64| { *g = *x; x * x / 2.0 });
+/// GradientDescent::sgd(0.1).minimize(&f, 1.0);
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a way of batching",
     note = "use `MiniBatch::new(32)`, `Svrg::new(MiniBatch::new(32))` or `FullBatch`"

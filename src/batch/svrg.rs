@@ -17,7 +17,12 @@ use crate::parameters::{Parameters, Scalar, assign, require_length};
 ///
 /// ```
 /// # use downhill::prelude::*;
-/// let svrg = GradientDescent::new().step(Fixed(0.05)).batch(Svrg::new(MiniBatch::new(8).seed(1)));
+/// # use downhill::nalgebra::DVector;
+/// let model = LinearRegression::from_rows(&[0.0, 1.0, 2.0, 3.0], 1, &[1.0, 3.0, 2.0, 6.0])?;
+/// let svrg = GradientDescent::new().step(Fixed(0.05)).batch(Svrg::new(MiniBatch::new(2)));
+/// let solution = svrg.minimize(&model, DVector::<f64>::zeros(2))?;
+/// assert!(solution.converged() && (solution.x[1] - 1.4).abs() < 1e-10);
+/// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Svrg {

@@ -52,7 +52,8 @@ pub(crate) fn solve<T: Scalar>(matrix: &mut [T], v: &mut [T]) {
         for (i, row) in (k + 1..n).zip(below.chunks_exact_mut(n)) {
             let factor = pivot[i] / pivot[k];
             row[i..].iter_mut().zip(&pivot[i..]).for_each(|(entry, &above)| *entry -= factor * above);
-            v[i] = v[i] - factor * v[k];
+            let above = v[k];
+            v[i] -= factor * above;
         }
     });
     for k in (0..n).rev() {

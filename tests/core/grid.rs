@@ -57,7 +57,9 @@ macro_rules! grid {
     )+};
 }
 
-fn jacobi<T: Scalar>() -> Preconditioned<fn(&Vec<T>, &Vec<T>, &mut Vec<T>)> {
+type Solve<P> = fn(&P, &P, &mut P);
+
+fn jacobi<T: Scalar>() -> Preconditioned<Solve<Vec<T>>> {
     Preconditioned::new(|_, g, out| out.copy_from_slice(&[g[0] / T::narrow(15.0), g[1] / T::narrow(25.0)]))
 }
 

@@ -7,5 +7,6 @@ mod iterates;
 mod nist;
 mod penalties;
 mod problems;
+mod properties;
 mod stopping;
 mod units;

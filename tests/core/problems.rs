@@ -110,7 +110,7 @@ pub fn assert_converges<T: Scalar>(
 macro_rules! assert_fails {
     ($label:expr, $result:expr, $($variant:ident)|+, $words:expr) => {
         match $result {
-            Err(error @ ($(downhill::Error::$variant(..))|+)) if error.to_string().contains($words) => error,
+            Err(error) if matches!(error, $(downhill::Error::$variant(..))|+) && error.to_string().contains($words) => error,
             other => panic!("{}: expected {} with {:?}, got {other:?}", $label, stringify!($($variant)|+), $words),
         }
     };

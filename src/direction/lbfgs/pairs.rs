@@ -190,7 +190,6 @@ impl<T: Scalar> Pairs<T> {
     }
 
     /// The two-loop recursion, on `work` as the products of the running vector. Leaves the `weights` of -Hg.
-
     fn recurse(&mut self) {
         let (count, width) = (self.count, 2 * self.memory);
         let mut newest = self.first_matrix;
