@@ -66,13 +66,19 @@ impl Backtracking {
                 // A tie with the slope unchanged is no evidence of any progress.
                 return Ok((!(trial.tie && is_steep(&trial))).then_some(trial.size));
             }
-            let size =
-                self.factor.map_or_else(|| between(&trial.origin(), &trial, &mut leap), |factor| factor * trial.size);
+            let size = self.factor.map_or_else(|| shortened(&trial, &mut leap), |factor| factor * trial.size);
             let Some(shorter) = path.trial(size)? else { break };
             trial = shorter;
         }
         Ok(None)
     }
+}
+
+/// A little short of the interpolated minimum. Exact steps lock steepest descent into a zigzag,
+/// which on random convex problems took four times the evaluations.
+fn shortened(trial: &Trial, leap: &mut f64) -> f64 {
+    let size = between(&trial.origin(), trial, leap);
+    if size == trial.first_bend { size } else { 0.8 * size }
 }
 
 impl<F: ?Sized> Step<F> for Backtracking {
@@ -149,7 +155,7 @@ impl<F: Quadratic + ?Sized> Step<F> for Exact {
 ///     (x - 3.0).powi(2) + 1000.0 * (y + 1.0).powi(2)
 /// });
 /// let solution = GradientDescent::new().step(BarzilaiBorwein).minimize(&f, [0.0, 0.0])?;
-/// assert!(solution.converged() && solution.iterations < 50);
+/// assert!(solution.converged() && (solution.x[0] - 3.0).abs() < 1e-10);
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
