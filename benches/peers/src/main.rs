@@ -12,11 +12,17 @@ mod regression;
 mod report;
 mod solvers;
 mod timing;
+mod wide;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let mut report = report::Report::new(std::env::args().skip(1));
+    let words: Vec<String> = std::env::args().skip(1).collect();
+    if words.first().is_some_and(|word| word == "wide") {
+        wide::run(&words[1..]);
+        return ExitCode::SUCCESS;
+    }
+    let mut report = report::Report::new(words.into_iter());
     optimizer::run(&mut report);
     regression::run(&mut report);
     evaluations::run(&mut report);
