@@ -58,7 +58,8 @@ pub(crate) struct Region<P: Parameters> {
     /// The smallest subgradient.
     pub(crate) reduced: P,
     pub(crate) free: Vec<bool>,
-    pub(crate) free_changed: bool,
+    /// The entries of `free` that changed since a direction last saw it.
+    pub(crate) flipped: Vec<usize>,
 }
 
 /// What a move along a line did.
@@ -100,7 +101,16 @@ impl<P: Parameters<Scalar = T>, T: Scalar> Region<P> {
             *x = clip(*x, low, high);
         }
         let (low, high) = (lower.clone(), upper.clone());
-        Ok(Self { lower, upper, weights, low, high, reduced: x.clone(), free: vec![true; n], free_changed: false })
+        Ok(Self {
+            lower,
+            upper,
+            weights,
+            low,
+            high,
+            reduced: x.clone(),
+            free: vec![true; n],
+            flipped: Vec::with_capacity(n),
+        })
     }
 
     pub(crate) fn bounds(&self) -> (&[T], &[T]) {
@@ -150,11 +160,13 @@ impl<P: Parameters<Scalar = T>, T: Scalar> Region<P> {
             (*low, *high) = (if pinned { x } else { floor }, if pinned { x } else { ceiling });
             [*reduced * *reduced]
         });
-        let mut changed = false;
-        for ((free, low), high) in self.free.iter_mut().zip(&self.low).zip(&self.high) {
-            changed |= core::mem::replace(free, low < high) != (low < high);
+        self.flipped.clear();
+        for (i, ((free, low), high)) in self.free.iter_mut().zip(&self.low).zip(&self.high).enumerate() {
+            if *free != (low < high) {
+                *free = !*free;
+                self.flipped.push(i);
+            }
         }
-        self.free_changed = changed;
         vector::norm_from(squares, self.reduced.entries())
     }
 
@@ -168,14 +180,15 @@ impl<P: Parameters<Scalar = T>, T: Scalar> Region<P> {
 
     /// Pins the free entries that `direction` pushes straight out of the box. Returns whether there were any.
     pub(crate) fn pin_blocked(&mut self, x: &[T], direction: &[T]) -> bool {
-        self.free_changed = false;
+        self.flipped.clear();
         for (i, (&x, &d)) in x.iter().zip(direction).enumerate() {
             if self.free[i] & is_blocked(x, d, self.low[i], self.high[i]) {
                 (self.low[i], self.high[i], self.reduced.entries_mut()[i]) = (x, x, T::zero());
-                (self.free[i], self.free_changed) = (false, true);
+                self.free[i] = false;
+                self.flipped.push(i);
             }
         }
-        self.free_changed
+        !self.flipped.is_empty()
     }
 
     /// A size just past that at which the box first stops an entry.

@@ -70,9 +70,9 @@ where
         if let Some(region) = &mut self.line.region {
             let is_inside = region.contains(self.line.here.x.entries());
             require!(is_inside, "the checkpoint's point is outside these bounds");
-            let free_changed = region.free_changed;
+            let flipped = region.flipped.clone();
             region.reduce(self.line.here.x.entries(), self.line.here.gradient.entries());
-            region.free_changed = free_changed;
+            region.flipped.clone_from(&flipped);
         }
         // A run that was saved at the floor has been audited already.
         self.end = self.end.take().or_else(|| self.judge().err());
@@ -116,7 +116,11 @@ where
         }
         self.monitor.record(line.iteration, archive);
         if let Some(region) = &mut line.region {
-            archive.flag("penalty.free_changed", &mut region.free_changed);
+            let mut is_flipped = alloc::vec![false; region.free.len()];
+            region.flipped.iter().for_each(|&i| is_flipped[i] = true);
+            archive.flags("penalty.flipped", &mut is_flipped);
+            region.flipped.clear();
+            region.flipped.extend((0..is_flipped.len()).filter(|&i| is_flipped[i]));
         }
         settings.direction.record(&mut self.direction, archive);
         settings.step.record(&mut self.step, archive);

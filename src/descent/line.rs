@@ -150,25 +150,35 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
         step.predicted * 0.0 == 0.0 || first_non_finite(self.there.x.entries()).is_none()
     }
 
-    /// Evaluates the point that was placed. Returns the change in value that the gradient there predicts.
+    /// Evaluates the point that was placed, but for the norm.
     #[inline(always)]
-    pub(super) fn evaluate<const MODE: bool>(&mut self, step: &Move) -> Result<f64, Interrupt> {
-        let Site { x, gradient, value, norm } = &mut self.there;
+    fn evaluate<const MODE: bool>(&mut self, step: &Move) -> Result<(), Interrupt> {
+        let Site { x, gradient, value, .. } = &mut self.there;
         let region = self.region.as_ref().filter(|_| MODE);
         *value = self.source.evaluate(x, gradient, region.map(Region::bounds))?;
         if let Some(region) = region {
             *value = Self::round(*value + step.penalty);
             region.excuse(x.entries(), gradient.entries_mut());
         }
-        let change;
-        (change, *norm) = vector::arrival(x.entries(), self.here.x.entries(), gradient.entries());
-        Ok(change + step.penalty_change)
+        Ok(())
+    }
+
+    /// Evaluates the point that was placed without a search. Returns whether all is finite.
+    #[inline(always)]
+    pub(super) fn arrive<const MODE: bool>(&mut self, step: &Move) -> Result<bool, Interrupt> {
+        self.evaluate::<MODE>(step)?;
+        self.there.norm = vector::norm(self.there.gradient.entries());
+        Ok(self.there.is_finite())
     }
 
     /// Evaluates the point that was placed, as a trial.
     #[inline(always)]
     pub(super) fn measure(&mut self, size: f64, step: &Move) -> Result<Trial, Interrupt> {
-        let slope = self.evaluate::<GENERAL>(step)? / size;
+        self.evaluate::<GENERAL>(step)?;
+        let change;
+        (change, self.there.norm) =
+            vector::arrival(self.there.x.entries(), self.here.x.entries(), self.there.gradient.entries());
+        let slope = (change + step.penalty_change) / size;
         let mut trial = self.compare(size, step, self.there.value)?;
         if self.there.is_finite() {
             trial.slope = slope;

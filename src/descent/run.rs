@@ -158,7 +158,7 @@ where
                 swap(&mut line.here.x, &mut line.there.x);
                 return Ok(true);
             }
-            if !(has_landed && line.evaluate::<MODE>(&placed).map(|_| line.there.is_finite())?) {
+            if !(has_landed && line.arrive::<MODE>(&placed)?) {
                 let accident = self.accident(&self.line.there, &self.line.here.x);
                 return Err(accident.explain_step(self.line.direction.clone()).into());
             }

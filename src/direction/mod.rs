@@ -115,18 +115,18 @@ pub struct Position<'a, P> {
     pub gradient_norm: f64,
     /// Under bounds or L1, which entries may move. The run holds the others where they are.
     pub free: Option<&'a [bool]>,
-    /// Whether `free` differs from what it was at the previous point.
-    pub free_changed: bool,
+    /// The entries of `free` that changed since the last call.
+    pub flipped: &'a [usize],
 }
 
 impl<'a, P: Parameters> Position<'a, P> {
     #[inline(always)]
     pub(crate) fn new(x: &'a P, gradient: &'a P, gradient_norm: f64, region: Option<&'a Region<P>>) -> Self {
-        let plain = Self { x, gradient, gradient_norm, free: None, free_changed: false };
+        let plain = Self { x, gradient, gradient_norm, free: None, flipped: &[] };
         region.map_or(Self { ..plain }, |region| Self {
             gradient: &region.reduced,
             free: Some(&region.free),
-            free_changed: region.free_changed,
+            flipped: &region.flipped,
             ..plain
         })
     }

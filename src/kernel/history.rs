@@ -65,6 +65,13 @@ impl<T: Scalar> History<T> {
         }
     }
 
+    /// Writes entry `index` of the first `out.len()` vectors.
+    pub(crate) fn entries(&self, index: usize, out: &mut [f64]) {
+        let rest = &self.memory[self.aligned.clone()][index / BLOCK * BLOCK * self.vectors..];
+        let stored = rest[index % BLOCK..].iter().step_by(stride(rest, self.vectors));
+        out.iter_mut().zip(stored).for_each(|(out, entry)| *out = entry.widen());
+    }
+
     /// For each entry, (Σs² / Σy²)^¼ over the first `pairs` pairs.
     pub(crate) fn root_ratios(&self, pairs: usize, out: &mut [T]) {
         let blocks = self.memory[self.aligned.clone()].chunks(self.vectors * BLOCK);
@@ -98,7 +105,7 @@ impl<T: Scalar> History<T> {
 
 #[inline(always)]
 fn stride<T>(block: &[T], vectors: usize) -> usize {
-    if block.len() == vectors * BLOCK { BLOCK } else { block.len() / vectors }
+    if block.len() >= vectors * BLOCK { BLOCK } else { block.len() / vectors }
 }
 
 /// The entry at which to cut `size` stored numbers for two threads, if they are that many.
@@ -321,7 +328,7 @@ fn combine<T: Scalar>(blocks: &[T], vectors: usize, out: &mut [T], terms: Terms<
     super::vectorized!(simd => for stretch in (0..count.div_ceil(STRETCH)).rev() {
         for index in stretch * STRETCH..count.min((stretch + 1) * STRETCH) {
             let (start, block) = (index * BLOCK, &blocks[index * BLOCK * vectors..]);
-            let stride = stride(&block[..block.len().min(vectors * BLOCK)], vectors);
+            let stride = stride(block, vectors);
             in_registers!(simd, start, length.min(start + BLOCK), |N, at| {
                 terms.write::<_, N>(simd, at, &block[at - start..], stride, out)
             });

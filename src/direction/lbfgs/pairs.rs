@@ -102,7 +102,7 @@ impl<T: Scalar> Pairs<T> {
 
     pub(super) fn direct(&mut self, at: Position<'_, impl Parameters<Scalar = T>>, out: &mut [T]) {
         let (gradient, free) = (at.gradient.entries(), at.free);
-        let mut is_stale = at.free_changed;
+        let mut is_stale = free.is_some_and(|free| !self.amend(free, at.flipped));
         if self.count == 0 && self.first_matrix.is_none() {
             self.adopt_units(at.x.entries());
         } else if self.age >= RESCALE_PERIOD && self.first_matrix.is_none() {
@@ -165,6 +165,25 @@ impl<T: Scalar> Pairs<T> {
                 entries.for_each(|(entry, &unit)| *entry = if index % 2 == 0 { *entry / unit } else { *entry * unit });
             });
         }
+    }
+
+    /// Adds the freed entries to the products, and takes out the held ones.
+    /// Returns false if measuring them anew is cheaper, or needed because digits cancelled.
+    fn amend(&mut self, free: &[bool], flipped: &[usize]) -> bool {
+        if flipped.is_empty() || 4 * flipped.len() > free.len() {
+            return flipped.is_empty();
+        }
+        let (count, width) = (self.count, 2 * self.memory);
+        (0..count).for_each(|slot| self.alphas[slot] = self.products[slot * width + 2 * slot + 1]);
+        for &index in flipped {
+            let (entries, sign) = (&mut self.work[..2 * count], if free[index] { 1.0 } else { -1.0 });
+            self.history.entries(index, entries);
+            for (row, pair) in self.products.chunks_exact_mut(width).zip(entries.chunks_exact(2)) {
+                row.iter_mut().zip(&*entries).for_each(|(product, entry)| *product += sign * pair[1] * entry);
+            }
+        }
+        (0..count).for_each(|slot| self.mirror(slot));
+        (0..count).all(|slot| self.products[slot * width + 2 * slot + 1] > 1e-3 * self.alphas[slot])
     }
 
     /// Takes the products of one y, over the free entries only, with every vector.
