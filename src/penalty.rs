@@ -135,12 +135,15 @@ impl<P: Parameters<Scalar = T>, T: Scalar> Region<P> {
     }
 
     /// Zeroes infinite slopes that only press an entry against its bound, as that of √x does at 0.
-    pub(crate) fn excuse(&self, x: &[T], gradient: &mut [T]) {
+    /// Returns the norm of what is left.
+    #[cold]
+    pub(crate) fn excuse(&self, x: &[T], gradient: &mut [T]) -> f64 {
         for (i, g) in gradient.iter_mut().enumerate() {
             if g.is_infinite() && x[i] == if *g > T::zero() { self.lower[i] } else { self.upper[i] } {
                 *g = T::zero();
             }
         }
+        vector::norm(gradient)
     }
 
     /// Centres the region on `x`, and returns the norm of the smallest subgradient.

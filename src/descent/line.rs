@@ -29,7 +29,14 @@ pub(super) struct Site<P> {
     pub(super) norm: f64,
 }
 
-impl<P> Site<P> {
+impl<P: Parameters> Site<P> {
+    /// Forgives infinite slopes that only press against a bound. Returns whether the gradient may have changed.
+    #[inline(always)]
+    fn excuse(&mut self, region: Option<&Region<P>>) -> bool {
+        let Some(region) = region.filter(|_| !(self.norm < f64::INFINITY)) else { return false };
+        self.norm = region.excuse(self.x.entries(), self.gradient.entries_mut());
+        true
+    }
     #[inline(always)]
     pub(super) fn is_finite(&self) -> bool {
         // One comparison serves both: the product is NaN unless the value is finite.
@@ -89,9 +96,9 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
         *value = self.source.evaluate(x, gradient, self.region.as_ref().map(Region::bounds))?;
         if let Some(region) = &self.region {
             *value = Self::round(*value + region.value(x.entries()));
-            region.excuse(x.entries(), gradient.entries_mut());
         }
         *norm = vector::norm(gradient.entries());
+        self.here.excuse(self.region.as_ref());
         let is_finite = self.here.is_finite();
         self.reduce();
         Ok(is_finite)
@@ -158,7 +165,6 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
         *value = self.source.evaluate(x, gradient, region.map(Region::bounds))?;
         if let Some(region) = region {
             *value = Self::round(*value + step.penalty);
-            region.excuse(x.entries(), gradient.entries_mut());
         }
         Ok(())
     }
@@ -168,6 +174,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     pub(super) fn arrive<const MODE: bool>(&mut self, step: &Move) -> Result<bool, Interrupt> {
         self.evaluate::<MODE>(step)?;
         self.there.norm = vector::norm(self.there.gradient.entries());
+        self.there.excuse(self.region.as_ref().filter(|_| MODE));
         Ok(self.there.is_finite())
     }
 
@@ -175,9 +182,12 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     #[inline(always)]
     pub(super) fn measure(&mut self, size: f64, step: &Move) -> Result<Trial, Interrupt> {
         self.evaluate::<GENERAL>(step)?;
-        let change;
+        let mut change;
         (change, self.there.norm) =
             vector::arrival(self.there.x.entries(), self.here.x.entries(), self.there.gradient.entries());
+        if self.there.excuse(self.region.as_ref()) {
+            change = vector::arrival(self.there.x.entries(), self.here.x.entries(), self.there.gradient.entries()).0;
+        }
         let slope = (change + step.penalty_change) / size;
         let mut trial = self.compare(size, step, self.there.value)?;
         if self.there.is_finite() {
@@ -320,24 +330,28 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
         FIRST_MOVE * magnitudes.typical() / speed
     }
 
-    /// A trial whose point overflowed: too long, unless a falling value has already led `x` to the edge of its range.
-    #[cold]
-    fn overflowed(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
-        let edge = Value::<F>::max_value().widen() * 1e-3;
-        if self.here.value < self.start_value && vector::largest(self.here.x.entries()) > edge {
+    /// A trial that is not worth evaluating, because its point overflowed or its path has bent uphill.
+    /// It is too long, unless a falling value has already led `x` to the edge of its range.
+    #[inline(always)]
+    fn too_long(&self, size: f64) -> Result<Option<Trial>, Interrupt> {
+        if self.is_at_edge() {
             return Err(super::trouble::runaway_point().into());
         }
-        let start_slope = vector::dot(self.reduced(), self.direction.entries());
-        let trial = Trial {
-            size,
-            change: f64::INFINITY,
-            start_slope,
-            slope: f64::NAN,
-            tie: false,
-            bent: false,
-            first_bend: self.first_bend(true),
-        };
+        let (start_slope, first_bend) = (self.start_slope(), self.first_bend(true));
+        let trial =
+            Trial { size, change: f64::INFINITY, start_slope, slope: f64::NAN, tie: false, bent: false, first_bend };
         Ok((start_slope < 0.0 && size.is_finite()).then_some(trial))
+    }
+
+    #[cold]
+    fn is_at_edge(&self) -> bool {
+        self.here.value < self.start_value
+            && vector::largest(self.here.x.entries()) > Value::<F>::max_value().widen() * 1e-3
+    }
+
+    #[inline(never)]
+    fn start_slope(&self) -> f64 {
+        vector::dot(self.reduced(), self.direction.entries())
     }
 }
 
@@ -375,7 +389,7 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Path<F> for Line<'_, F, B> {
         }
         let step = self.place::<GENERAL>(size);
         if !self.landed(&step) || (step.bent && step.predicted >= 0.0) {
-            return self.overflowed(size);
+            return self.too_long(size);
         }
         if !(step.predicted < 0.0) {
             return Ok(None);
@@ -399,6 +413,6 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Path<F> for Line<'_, F, B> {
         }
         self.source.spending(None, |_, context| context.spend(1))?;
         let curvature = self.source.signed(self.source.objective.curvature(&self.direction));
-        Ok(-vector::dot(self.reduced(), self.direction.entries()) / curvature)
+        Ok(-self.start_slope() / curvature)
     }
 }

@@ -149,7 +149,9 @@ where
         let Some(size) = step.size(&mut self.step, line)? else { return Ok(false) };
         self.tally.step_size = size;
         if !is_blind && let Some(trial) = line.recall(size) {
-            line.remember(&trial);
+            if !line.scaled {
+                line.remember(&trial);
+            }
         } else {
             let placed = line.place::<MODE>(size);
             let has_landed = line.landed(&placed);

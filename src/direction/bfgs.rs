@@ -7,6 +7,7 @@ use crate::kernel::{square, sweep, vector};
 use crate::magnitude::Magnitudes;
 use crate::parameters::{Parameters, Scalar};
 use alloc::{vec, vec::Vec};
+use core::mem::needs_drop;
 use num_traits::{One, Zero};
 
 /// A larger matrix takes gigabytes, and L-BFGS is faster long before.
@@ -92,6 +93,13 @@ impl<P: Parameters> Inverse<P> {
     }
 }
 
+/// Out of line, or every iteration would wait for the norm and this division.
+#[cold]
+#[inline(never)]
+fn cold_reciprocal(value: f64) -> f64 {
+    1.0 / value
+}
+
 impl<P: Parameters> Direction<P> for Bfgs {
     type State = Inverse<P>;
 
@@ -116,41 +124,49 @@ impl<P: Parameters> Direction<P> for Bfgs {
         if !inverse.filled {
             inverse.fill(at.x.entries(), self.first_matrix);
         }
-        square::product(direction.entries_mut(), &inverse.matrix, at.gradient.entries());
+        // Until the matrix has a scale, a gradient of unit length keeps the direction in range.
+        let factor = if inverse.scaled { -1.0 } else { cold_reciprocal(-at.gradient_norm) };
+        square::product(direction.entries_mut(), &inverse.matrix, Scalar::narrow(factor), at.gradient.entries());
         if let Some(free) = at.free {
             inverse.hold(free, direction.entries_mut());
         }
-        // Until the matrix has a scale, a gradient of unit length keeps the direction in range.
-        let factor = if inverse.scaled { -1.0 } else { -1.0 / at.gradient_norm };
-        vector::scale(direction.entries_mut(), Scalar::narrow(factor));
     }
 
     #[inline(always)]
     fn learn(&self, inverse: &mut Inverse<P>, secant: Secant<'_, P>) {
         let Inverse { matrix, step, change, product, scaled, .. } = inverse;
-        let (s, y, product) = (step.entries_mut(), change.entries_mut(), product.entries_mut());
-        let ends = [secant.to, secant.from, secant.after, secant.before].map(P::entries);
+        // Local copies of a point without a heap can live in registers.
+        let mut locals = (!needs_drop::<P>()).then(|| [step.clone(), change.clone(), product.clone()]);
+        let [s, y, product] = locals.as_mut().map_or([step, change, product], <[P; 3]>::each_mut);
+        let (s, y, product) = (s.entries_mut(), y.entries_mut(), product.entries_mut());
+        let ends = [secant.to.entries(), secant.from.entries(), secant.after.entries(), secant.before.entries()];
         let [sy] = sweep([&mut *s, &mut *y], ends, |[s, y], [to, from, after, before]| {
             (*s, *y) = (to - from, after - before);
             [*s * *y]
         });
-        if !(sy > 0.0 && sy.is_normal()) {
+        if !(f64::MIN_POSITIVE..1e308).contains(&sy) {
             return;
         }
-        // With y divided by s·y, the update is H += s·uᵀ + u·sᵀ, for u = (1/s·y + y·Hy)·s/2 - Hy.
         let rho = 1.0 / sy;
-        vector::scale(y, Scalar::narrow(rho));
-        square::product(product, matrix, y);
-        let mut curvature = vector::dot(y, product);
-        let (shortfall, is_first) = (rho / curvature, !core::mem::replace(scaled, true));
-        let growth = if is_first { FIRST_MARGIN * shortfall } else { shortfall.min(MOST_GROWTH) };
-        if is_first || (growth > 1.0 && self.first_matrix.is_none()) {
-            vector::scale(matrix, Scalar::narrow(growth));
-            vector::scale(product, Scalar::narrow(growth));
-            curvature *= growth;
+        if !core::mem::replace(scaled, true) {
+            // Until the matrix has a scale, y·Hy may be out of range.
+            square::product(product, matrix, Scalar::narrow(rho), y);
+            vector::scale(matrix, Scalar::narrow(FIRST_MARGIN / vector::dot(y, product)));
         }
-        vector::blend(product, Scalar::narrow(-1.0), Scalar::narrow((rho + curvature) / 2.0), s);
-        square::add_outer(matrix, s, product);
+        square::product(product, matrix, One::one(), y);
+        let curvature = vector::dot(y, product);
+        let most = if self.first_matrix.is_none() { MOST_GROWTH } else { 1.0 };
+        let growth = if curvature >= sy {
+            1.0
+        } else if most * curvature <= sy {
+            most
+        } else {
+            sy / curvature
+        };
+        // The update of τH is τH + s·uᵀ + u·sᵀ, for u = ρ((1 + ρτ·y·Hy)·s/2 - τHy).
+        let along = (0.5 * rho) * (1.0 + (rho * growth) * curvature);
+        vector::blend(product, Scalar::narrow(-rho * growth), Scalar::narrow(along), s);
+        square::add_outer(matrix, Scalar::narrow(growth), s, product);
     }
 
     fn reset(&self, inverse: &mut Inverse<P>) {

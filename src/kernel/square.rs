@@ -5,43 +5,49 @@ use crate::parameters::Scalar;
 /// Below this order the plain loop, inlined, is faster than a dispatch.
 const INLINE: usize = 8;
 
-/// `out = matrix·v`.
+/// `out = matrix·(factor·v)`.
 #[inline(always)]
-pub(crate) fn product<T: Scalar>(out: &mut [T], matrix: &[T], v: &[T]) {
+pub(crate) fn product<T: Scalar>(out: &mut [T], matrix: &[T], factor: T, v: &[T]) {
     #[inline(never)]
-    fn dispatched<T: Scalar>(out: &mut [T], matrix: &[T], v: &[T]) {
+    fn dispatched<T: Scalar>(out: &mut [T], matrix: &[T], factor: T, v: &[T]) {
         out.fill(T::zero());
-        super::vectorized!(_ => for (row, &v) in matrix.chunks_exact(v.len()).zip(v) {
-            out.iter_mut().zip(row).for_each(|(out, &entry)| *out += v * entry);
-        });
+        super::vectorized!(_ => add_rows(out, matrix, factor, v));
     }
     let n = out.len();
     if n >= INLINE {
-        return dispatched(out, matrix, v);
+        return dispatched(out, matrix, factor, v);
     }
-    for (out, row) in out.iter_mut().zip(matrix[..n * n].chunks_exact(n)) {
-        *out = row.iter().zip(v).fold(T::neg_zero(), |sum, (&entry, &v)| sum + entry * v);
+    // Summed apart from `out`, which the compiler must assume to overlap the matrix.
+    let sums = &mut [T::neg_zero(); INLINE][..n];
+    add_rows(sums, &matrix[..n * n], factor, v);
+    out.copy_from_slice(sums);
+}
+
+#[inline(always)]
+fn add_rows<T: Scalar>(out: &mut [T], matrix: &[T], factor: T, v: &[T]) {
+    for (row, &v) in matrix.chunks_exact(out.len()).zip(v) {
+        out.iter_mut().zip(row).for_each(|(out, &entry)| *out += (factor * v) * entry);
     }
 }
 
-/// `matrix += a·bᵀ + b·aᵀ`, which keeps it symmetric to the last bit.
+/// `matrix = keep·matrix + a·bᵀ + b·aᵀ`, which keeps it symmetric to the last bit.
 #[inline(always)]
-pub(crate) fn add_outer<T: Scalar>(matrix: &mut [T], a: &[T], b: &[T]) {
+pub(crate) fn add_outer<T: Scalar>(matrix: &mut [T], keep: T, a: &[T], b: &[T]) {
     #[inline(always)]
-    fn rows<T: Scalar>(matrix: &mut [T], a: &[T], b: &[T]) {
+    fn rows<T: Scalar>(matrix: &mut [T], keep: T, a: &[T], b: &[T]) {
         let n = a.len();
         for i in 0..n {
             let (a_i, b_i) = (a[i], b[i]);
             for ((entry, &a_j), &b_j) in matrix[i * n..][..n].iter_mut().zip(a).zip(b) {
-                *entry += a_i * b_j + b_i * a_j;
+                *entry = keep * *entry + (a_i * b_j + b_i * a_j);
             }
         }
     }
     #[inline(never)]
-    fn dispatched<T: Scalar>(matrix: &mut [T], a: &[T], b: &[T]) {
-        super::vectorized!(_ => rows(matrix, a, b));
+    fn dispatched<T: Scalar>(matrix: &mut [T], keep: T, a: &[T], b: &[T]) {
+        super::vectorized!(_ => rows(matrix, keep, a, b));
     }
-    if a.len() < INLINE { rows(&mut matrix[..a.len() * a.len()], a, b) } else { dispatched(matrix, a, b) }
+    if a.len() < INLINE { rows(&mut matrix[..a.len() * a.len()], keep, a, b) } else { dispatched(matrix, keep, a, b) }
 }
 
 /// Overwrites `v` with `matrix⁻¹·v`, and `matrix` with scrap. A positive definite matrix needs no pivoting.

@@ -121,7 +121,11 @@ fn take_leap(leap: &mut f64) -> f64 {
 
 /// The next size when both trials still fall: where their slopes extrapolate to zero, within a leap.
 pub(super) fn beyond(behind: &Trial, ahead: &Trial, leap: &mut f64) -> f64 {
-    let flat = if ahead.slope > behind.slope { secant(behind, ahead) } else { f64::INFINITY };
+    let flat = if ahead.slope > behind.slope {
+        behind.size + (ahead.size - behind.size) * secant(behind, ahead)
+    } else {
+        f64::INFINITY
+    };
     flat.max(1.5 * ahead.size).min(take_leap(leap) * ahead.size)
 }
 
@@ -131,7 +135,7 @@ pub(super) fn between(low: &Trial, high: &Trial, leap: &mut f64) -> f64 {
         return Float::sqrt(low.size) * Float::sqrt(high.size);
     }
     let width = high.size - low.size;
-    let share = if high.change.is_finite() { (interpolate(low, high) - low.size) / width } else { 0.0 };
+    let share = if high.change.is_finite() { interpolate(low, high) } else { 0.0 };
     // A value far above the start's says little about where the minimum is.
     let least = if low.size == 0.0 && share < 0.1 { 0.4 / take_leap(leap) } else { 0.1 };
     let size = low.size + width * if share.is_nan() { 0.5 } else { share.clamp(least, 0.9) };
@@ -139,29 +143,30 @@ pub(super) fn between(low: &Trial, high: &Trial, leap: &mut f64) -> f64 {
     if size < high.first_bend && high.first_bend < high.size { high.first_bend } else { size }
 }
 
+/// Where the slope reaches zero, as a share of the way from `a` to `b`.
 fn secant(a: &Trial, b: &Trial) -> f64 {
-    a.size + (b.size - a.size) * (a.slope / (a.slope - b.slope))
+    a.slope / (a.slope - b.slope)
 }
 
-/// The minimum of the cubic through both trials, or of a parabola where values or slopes are missing.
+/// The minimum of the cubic through both trials, or of a parabola where values or slopes are missing,
+/// as a share of the way from `low` to `high`.
 fn interpolate(low: &Trial, high: &Trial) -> f64 {
     if high.tie {
         return secant(low, high);
     }
     let width = high.size - low.size;
     // In units of the slope at `low`, nothing overflows at any scale of the objective.
-    let (chord, end) = ((high.change - low.change) / width / -low.slope, high.slope / -low.slope);
+    let (chord, end) = ((high.change - low.change) / (width * -low.slope), high.slope / -low.slope);
     let parabola = 0.5 / (chord + 1.0);
     let theta = end - 1.0 - 3.0 * chord;
     let root = Float::sqrt(theta * theta + end);
     let cubic = 1.0 - (end + root - theta) / (end + 1.0 + 2.0 * root);
-    let share = if cubic.is_nan() {
+    if cubic.is_nan() {
         parabola
     } else if chord > 0.0 && parabola < cubic {
         // After a rise the cubic overshoots if φ grows faster than it can.
         (parabola + cubic) / 2.0
     } else {
         cubic
-    };
-    low.size + width * share
+    }
 }
