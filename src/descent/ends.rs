@@ -2,8 +2,8 @@
 
 use super::line::{GENERAL, Line, Site};
 use super::monitor::Monitor;
-use super::run::Tally;
 use super::source::Source;
+use super::tally::Tally;
 use super::trouble::{self, Accident};
 use super::{GradientDescent, Run, Solution};
 use crate::batch::{self, Batch};

@@ -5,16 +5,11 @@ use crate::batch::Batch;
 use crate::direction::{Position, Secant};
 use crate::error::Interrupt;
 use crate::kernel::vector;
-use crate::magnitude::Magnitudes;
-use crate::objective::{Differentiable, Quadratic, Value};
+use crate::objective::{Differentiable, Value};
 use crate::parameters::{Parameters, Scalar, exchange, first_non_finite};
 use crate::penalty::{Move, Region};
-use crate::step::{Path, Trial};
+use crate::step::Trial;
 use core::mem::swap;
-use num_traits::Float;
-
-/// The share of its own magnitude by which the first step moves a variable.
-const FIRST_MOVE: f64 = 0.3;
 
 /// How a method that a fixed step calls is compiled: for any run, or for one that is known to have no penalty.
 /// The compiler cannot find that out in time to keep a small point in registers.
@@ -55,8 +50,8 @@ pub(super) struct Line<'a, F: Differentiable + ?Sized, B: Batch<F>> {
     /// The gradient of `kept`.
     pub(super) spare: F::Point,
     /// The trial in `there`, if it is finite, and the lowest earlier one with its value and norm.
-    last: Option<Trial>,
-    kept: Option<(Trial, f64, f64)>,
+    pub(super) last: Option<Trial>,
+    pub(super) kept: Option<(Trial, f64, f64)>,
     pub(super) start_value: f64,
     pub(super) iteration: usize,
     /// Whether the direction has the length of a Newton step.
@@ -105,7 +100,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     }
 
     #[inline(always)]
-    fn round(value: f64) -> f64 {
+    pub(super) fn round(value: f64) -> f64 {
         Value::<F>::narrow(value).widen()
     }
 
@@ -126,7 +121,12 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     #[inline(always)]
     pub(super) fn aim<const MODE: bool>(&mut self, direct: impl FnOnce(Position<'_, F::Point>, &mut F::Point)) {
         direct(
-            Position::new(&self.here.x, &self.here.gradient, self.here.norm, self.region.as_ref().filter(|_| MODE)),
+            Position::new(
+                &self.here.x,
+                &self.here.gradient,
+                self.here.norm,
+                self.region.as_ref().filter(|_| MODE == GENERAL),
+            ),
             &mut self.direction,
         );
         self.forget_trials();
@@ -142,13 +142,22 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     pub(super) fn place<const MODE: bool>(&mut self, size: f64) -> Move {
         let (to, from, direction) = (self.there.x.entries_mut(), self.here.x.entries(), self.direction.entries());
         let size = Scalar::narrow(size);
-        match self.region.as_ref().filter(|_| MODE) {
+        match self.region.as_ref().filter(|_| MODE == GENERAL) {
             Some(region) => region.advance(to, from, size, direction),
             None => Move {
                 predicted: vector::advance(to, from, size, direction, self.here.gradient.entries()),
                 ..Move::default()
             },
         }
+    }
+
+    /// [`place`](Self::place) along -g, without a penalty.
+    #[inline(always)]
+    pub(super) fn place_downhill(&mut self, size: f64) -> Move {
+        let Site { x, gradient, .. } = &self.here;
+        let predicted =
+            vector::descend(self.there.x.entries_mut(), x.entries(), Scalar::narrow(size), gradient.entries());
+        Move { predicted, ..Move::default() }
     }
 
     /// Whether the point that was placed is finite.
@@ -161,9 +170,9 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     #[inline(always)]
     fn evaluate<const MODE: bool>(&mut self, step: &Move) -> Result<(), Interrupt> {
         let Site { x, gradient, value, .. } = &mut self.there;
-        let region = self.region.as_ref().filter(|_| MODE);
+        let region = self.region.as_ref().filter(|_| MODE == GENERAL);
         *value = self.source.evaluate(x, gradient, region.map(Region::bounds))?;
-        if let Some(region) = region {
+        if region.is_some() {
             *value = Self::round(*value + step.penalty);
         }
         Ok(())
@@ -174,7 +183,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     pub(super) fn arrive<const MODE: bool>(&mut self, step: &Move) -> Result<bool, Interrupt> {
         self.evaluate::<MODE>(step)?;
         self.there.norm = vector::norm(self.there.gradient.entries());
-        self.there.excuse(self.region.as_ref().filter(|_| MODE));
+        self.there.excuse(self.region.as_ref().filter(|_| MODE == GENERAL));
         Ok(self.there.is_finite())
     }
 
@@ -201,7 +210,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
 
     /// A trial without its slope.
     #[inline(always)]
-    fn compare(&self, size: f64, step: &Move, value: f64) -> Result<Trial, Interrupt> {
+    pub(super) fn compare(&self, size: f64, step: &Move, value: f64) -> Result<Trial, Interrupt> {
         if value == f64::NEG_INFINITY {
             return Err(super::trouble::infinite_value(self.source.maximizing).into());
         }
@@ -221,7 +230,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     }
 
     #[inline(always)]
-    fn first_bend(&self, is_wanted: bool) -> f64 {
+    pub(super) fn first_bend(&self, is_wanted: bool) -> f64 {
         let region = self.region.as_ref().filter(|_| is_wanted);
         region.map_or(0.0, |region| region.first_bend(self.here.x.entries(), self.direction.entries()))
     }
@@ -309,110 +318,8 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
         exchange(&mut here.gradient, &mut there.gradient);
         (here.value, here.norm) = (there.value, there.norm);
         self.forget_trials();
-        if MODE {
+        if MODE == GENERAL {
             self.reduce();
         }
-    }
-
-    /// A size that moves no variable by more than a share of its magnitude.
-    #[inline(never)]
-    fn first_size(&self) -> f64 {
-        let (x, direction) = (self.here.x.entries(), self.direction.entries());
-        let magnitudes = Magnitudes::of(x);
-        let speed = if magnitudes.is_uniform() {
-            vector::largest(direction)
-        } else {
-            direction
-                .iter()
-                .zip(x)
-                .fold(0.0, |speed, (d, &x)| f64::max(speed, d.widen().abs() / magnitudes.relative(x)))
-        };
-        FIRST_MOVE * magnitudes.typical() / speed
-    }
-
-    /// A trial that is not worth evaluating, because its point overflowed or its path has bent uphill.
-    /// It is too long, unless a falling value has already led `x` to the edge of its range.
-    #[inline(always)]
-    fn too_long(&self, size: f64) -> Result<Option<Trial>, Interrupt> {
-        if self.is_at_edge() {
-            return Err(super::trouble::runaway_point().into());
-        }
-        let (start_slope, first_bend) = (self.start_slope(), self.first_bend(true));
-        let trial =
-            Trial { size, change: f64::INFINITY, start_slope, slope: f64::NAN, tie: false, bent: false, first_bend };
-        Ok((start_slope < 0.0 && size.is_finite()).then_some(trial))
-    }
-
-    #[cold]
-    fn is_at_edge(&self) -> bool {
-        self.here.value < self.start_value
-            && vector::largest(self.here.x.entries()) > Value::<F>::max_value().widen() * 1e-3
-    }
-
-    #[inline(never)]
-    fn start_slope(&self) -> f64 {
-        vector::dot(self.reduced(), self.direction.entries())
-    }
-}
-
-impl<F: Differentiable + ?Sized, B: Batch<F>> Path<F> for Line<'_, F, B> {
-    #[inline(always)]
-    fn iteration(&self) -> usize {
-        self.iteration
-    }
-
-    #[inline(always)]
-    fn value(&self) -> f64 {
-        self.here.value
-    }
-
-    #[inline(always)]
-    fn suggestion(&self) -> f64 {
-        if self.scaled {
-            1.0
-        } else if self.last_best > 0.0 {
-            self.last_best
-        } else {
-            self.first_size()
-        }
-    }
-
-    #[inline(always)]
-    fn trial(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
-        if !(size > 0.0) {
-            return Ok(None);
-        }
-        if let Some(last) = self.last.take().filter(|last| self.kept.is_none_or(|(kept, ..)| last.gain() > kept.gain()))
-        {
-            swap(&mut self.there.gradient, &mut self.spare);
-            self.kept = Some((last, self.there.value, self.there.norm));
-        }
-        let step = self.place::<GENERAL>(size);
-        if !self.landed(&step) || (step.bent && step.predicted >= 0.0) {
-            return self.too_long(size);
-        }
-        if !(step.predicted < 0.0) {
-            return Ok(None);
-        }
-        if self.source.objective.hints().cheap_value && self.source.is_whole() {
-            let value = self.source.value(&self.there.x, self.region.as_ref().map(Region::bounds))?;
-            let trial = self.compare(size, &step, Self::round(value + step.penalty))?;
-            if trial.change > 0.0 && !trial.tie {
-                return Ok(Some(trial));
-            }
-        }
-        self.measure(size, &step).map(Some)
-    }
-
-    fn exact(&mut self) -> Result<f64, Interrupt>
-    where
-        F: Quadratic,
-    {
-        if let Some(region) = &self.region {
-            region.restrict(self.here.x.entries(), self.direction.entries_mut());
-        }
-        self.source.spending(None, |_, context| context.spend(1))?;
-        let curvature = self.source.signed(self.source.objective.curvature(&self.direction));
-        Ok(-self.start_slope() / curvature)
     }
 }

@@ -2,16 +2,19 @@
 
 mod audit;
 mod checkpoint;
+mod drive;
 mod dynamic;
 mod ends;
 mod floor;
 mod line;
 mod monitor;
+mod path;
 mod presets;
 mod run;
 mod solution;
 mod source;
 mod stall;
+mod tally;
 mod trouble;
 mod updater;
 

@@ -1,20 +1,19 @@
 //! The one loop.
 
+use super::GradientDescent;
 use super::line::{GENERAL, Line, PLAIN};
 use super::monitor::Monitor;
-use super::{GradientDescent, Solution};
-use crate::batch::{self, Batch};
+use super::tally::Tally;
+use crate::batch::Batch;
 use crate::direction::{self, Direction};
 use crate::error::{Interrupt, Result, Termination};
-use crate::kernel::vector;
 use crate::objective::Differentiable;
-use crate::observe::Observer;
-use crate::parameters::{Parameters, Scalar, assign, require_length};
+use crate::parameters::{Parameters, require_length};
 use crate::step::{self, Step};
-use crate::stop::{Snapshot, Stop};
+use crate::stop::Stop;
 
 use core::fmt;
-use core::mem::{ManuallyDrop, forget, needs_drop, swap};
+use core::mem::swap;
 
 /// Asking again for a direction that a wall blocks saves a third of dense BFGS's evaluations under a penalty.
 /// With many variables some entry is always blocked, and L-BFGS gains too little to pay for it.
@@ -54,22 +53,6 @@ pub struct Run<'a, F: Differentiable + ?Sized, D: Direction<F::Point>, S: Step<F
     pub(super) end: Option<Interrupt>,
 }
 
-/// The running figures that are not the line's or the monitor's.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tally {
-    pub(super) epochs: usize,
-    pub(super) step_size: f64,
-    pub(super) full_value: f64,
-    pub(super) value_change: f64,
-    pub(super) point_change: f64,
-    pub(super) start_reach: f64,
-    pub(super) is_best: bool,
-    /// Under mini-batches: the sum and number of this epoch's values, and the best epoch's mean.
-    pub(super) epoch_sum: f64,
-    pub(super) epoch_steps: usize,
-    pub(super) best_mean: f64,
-}
-
 impl<F, D, S, B, R> Run<'_, F, D, S, B, R>
 where
     F: Differentiable + ?Sized,
@@ -91,10 +74,12 @@ where
     }
 
     #[inline(always)]
-    fn iterate<const MODE: bool>(&mut self) -> Result<(), Interrupt> {
+    pub(super) fn iterate<const MODE: bool>(&mut self) -> Result<(), Interrupt> {
         let is_sampled = self.line.source.is_sampled();
         let mut ends_epoch = true;
-        if MODE && self.line.source.is_whole() && self.monitor.needs_attention(self.line.here.norm) && self.attend()? {
+        let is_stalling =
+            MODE == GENERAL && self.line.source.is_whole() && self.monitor.needs_attention(self.line.here.norm);
+        if is_stalling && self.attend()? {
             // A probe found the way on.
         } else if is_sampled {
             ends_epoch = self.next_batch()?;
@@ -117,29 +102,13 @@ where
     #[inline(always)]
     pub(super) fn descend<const MODE: bool>(&mut self) -> Result<bool, Interrupt> {
         let GradientDescent { direction, step, .. } = self.settings;
-        let line = &mut self.line;
-        line.aim::<MODE>(
-            #[inline(always)]
-            |at, out| direction.direct(&mut self.direction, at, out),
-        );
-        if MODE
-            && direction.kind() == direction::Kind::Curvature
-            && line.here.x.entries().len() <= MOST_REAIMED_VARIABLES
-        {
-            // The other entries were counting on a move that the box forbids.
-            for _ in 0..MOST_REAIMS {
-                if !line
-                    .region
-                    .as_mut()
-                    .is_some_and(|region| region.pin_blocked(line.here.x.entries(), line.direction.entries()))
-                {
-                    break;
-                }
-                line.aim::<MODE>(|at, out| direction.direct(&mut self.direction, at, out));
-            }
-        }
-        require_length("the direction", &line.direction, line.here.x.entries().len())?;
         let is_blind = step.kind() == step::Kind::Blind;
+        let is_bare =
+            is_blind && direction.kind() == direction::Kind::Steepest && (MODE == PLAIN || self.line.region.is_none());
+        if !is_bare {
+            self.aim::<MODE>()?;
+        }
+        let line = &mut self.line;
         if !is_blind {
             line.scaled = direction.is_scaled(&self.direction);
             if line.scaled && line.is_negligible() {
@@ -153,7 +122,7 @@ where
                 line.remember(&trial);
             }
         } else {
-            let placed = line.place::<MODE>(size);
+            let placed = if is_bare { line.place_downhill(size) } else { line.place::<MODE>(size) };
             let has_landed = line.landed(&placed);
             if has_landed && line.source.is_sampled() {
                 // The next batch evaluates it.
@@ -172,6 +141,28 @@ where
         Ok(true)
     }
 
+    #[inline(always)]
+    fn aim<const MODE: bool>(&mut self) -> Result<()> {
+        let (direction, line) = (&self.settings.direction, &mut self.line);
+        let length = line.here.x.entries().len();
+        let may_reaim =
+            MODE == GENERAL && direction.kind() == direction::Kind::Curvature && length <= MOST_REAIMED_VARIABLES;
+        let mut reaims = if may_reaim { MOST_REAIMS } else { 0 };
+        loop {
+            line.aim::<MODE>(
+                #[inline(always)]
+                |at, out| direction.direct(&mut self.direction, at, out),
+            );
+            require_length("the direction", &line.direction, length)?;
+            // The other entries were counting on a move that the box forbids.
+            let (x, heading) = (line.here.x.entries(), line.direction.entries());
+            if reaims == 0 || !line.region.as_mut().is_some_and(|region| region.pin_blocked(x, heading)) {
+                return Ok(());
+            }
+            reaims -= 1;
+        }
+    }
+
     /// Has the direction forget its past, and tries once more.
     #[cold]
     pub(super) fn restart(&mut self) -> Result<bool, Interrupt> {
@@ -182,98 +173,6 @@ where
     pub(super) fn forget(&mut self) {
         self.settings.direction.reset(&mut self.direction);
         self.line.last_best = 0.0;
-    }
-
-    #[inline(always)]
-    fn next_batch(&mut self) -> Result<bool, Interrupt> {
-        let was_whole = core::mem::take(&mut self.line.source.whole);
-        if was_whole {
-            self.anchor();
-        }
-        let source = &mut self.line.source;
-        let ends_epoch = source.batch.advance(&mut source.state, source.objective);
-        // An interruption leaves the figures as they were.
-        self.refresh().inspect_err(|_| self.line.source.whole = was_whole)?;
-        self.tally.epoch_sum += self.line.here.value;
-        self.tally.epoch_steps += 1;
-        Ok(ends_epoch)
-    }
-
-    /// Hands the batching the whole objective's figures, as the objective itself gave them.
-    fn anchor(&mut self) {
-        let Line { source, here, region, spare, .. } = &mut self.line;
-        if source.batch.kind() == batch::Kind::Anchored {
-            let penalty = region.as_ref().map_or(0.0, |region| region.value(here.x.entries()));
-            let [value, sign] = [here.value - penalty, 1.0].map(|figure| Scalar::narrow(source.signed(figure)));
-            vector::scaled(spare.entries_mut(), sign, here.gradient.entries());
-            source.batch.anchor(&mut source.state, &here.x, value, spare);
-        }
-    }
-
-    /// Evaluates the current point, on the batch or on the whole objective.
-    #[inline(always)]
-    pub(super) fn refresh(&mut self) -> Result<(), Interrupt> {
-        if !self.line.refresh()? {
-            return Err(self.accident(&self.line.here, &self.line.there.x).explain().into());
-        }
-        self.monitor.track_rise(self.line.here.value - self.line.start_value, self.line.iteration);
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn account_for_step(&mut self) {
-        let value = self.line.here.value;
-        self.account_for_full_data();
-        if self.settings.can_rise::<F>() {
-            let is_best = value <= self.monitor.record_value + self.line.rounding();
-            if !is_best {
-                self.monitor.track_rise(value - self.line.start_value, self.line.iteration);
-                if let Some(best) = self.best.as_mut().filter(|_| self.tally.is_best) {
-                    assign(best, &self.line.there.x);
-                }
-            }
-            self.tally.is_best = is_best;
-        }
-    }
-
-    #[inline(always)]
-    fn account_for_batch(&mut self, ends_epoch: bool) -> Result<(), Interrupt> {
-        if !ends_epoch {
-            return Ok(());
-        }
-        let tally = &mut self.tally;
-        let mut mean = core::mem::take(&mut tally.epoch_sum) / core::mem::take(&mut tally.epoch_steps) as f64;
-        tally.epochs += 1;
-        if self.wants_full_data {
-            self.look_at_full_data()?;
-            mean = self.line.here.value;
-        }
-        if let Some(best) = self.best.as_mut().filter(|_| mean < self.tally.best_mean) {
-            assign(best, &self.line.here.x);
-            self.tally.best_mean = mean;
-        }
-        Ok(())
-    }
-
-    #[inline(never)]
-    pub(super) fn look_at_full_data(&mut self) -> Result<(), Interrupt> {
-        self.line.source.whole = true;
-        self.refresh().inspect_err(|_| self.line.source.whole = false)?;
-        self.account_for_full_data();
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn account_for_full_data(&mut self) {
-        let here = &self.line.here;
-        self.monitor.track(here.value, here.norm, self.line.rounding());
-        self.tally.value_change = (here.value - core::mem::replace(&mut self.tally.full_value, here.value)).abs();
-        if self.settings.stop.needs().point_change
-            && let Some(previous) = &mut self.previous
-        {
-            self.tally.point_change = vector::distance(here.x.entries(), previous.entries());
-            assign(previous, &here.x);
-        }
     }
 
     /// Asks the stopping rule. A gradient of exactly zero needs no probe, and outranks a budget.
@@ -288,84 +187,6 @@ where
             Some(reason) => Err(Interrupt::Stop(reason)),
             None => Ok(self.require_built_in_budget()?),
         }
-    }
-
-    /// The current point.
-    #[inline(always)]
-    pub fn x(&self) -> &F::Point {
-        &self.line.here.x
-    }
-
-    /// The current figures.
-    #[inline(always)]
-    pub fn snapshot(&self) -> Snapshot {
-        let (source, here) = (&self.line.source, &self.line.here);
-        Snapshot {
-            iterations: self.line.iteration,
-            epochs: self.tally.epochs,
-            evaluations: source.evaluations,
-            value: source.signed(here.value),
-            gradient_norm: here.norm,
-            full_data: source.is_whole(),
-            step_size: self.tally.step_size,
-            value_change: self.tally.value_change,
-            point_change: self.tally.point_change,
-            sampled: source.is_sampled(),
-            maximizing: source.maximizing,
-        }
-    }
-
-    /// One iteration, shown to `observer`.
-    #[inline(always)]
-    fn step_observed<const MODE: bool>(
-        &mut self,
-        observer: &mut (impl Observer<F::Point> + ?Sized),
-    ) -> Result<(), Interrupt> {
-        let iteration = self.line.iteration;
-        let result = self.iterate::<MODE>();
-        let is_stopped = self.line.iteration > iteration && observer.observe(self.x(), &self.snapshot()).is_break();
-        if is_stopped && result.is_ok() { Err(Interrupt::Stop(Termination::Requested)) } else { result }
-    }
-
-    /// The same iterations, for as long as they are known to make no calls, on a copy of the run whose address is never
-    /// taken. A small point then stays in registers, which makes a fixed step four times as fast.
-    #[inline(never)]
-    fn cruise(self, observer: &mut (impl Observer<F::Point> + ?Sized)) -> Self {
-        // Dropping the run after a panic would take its address.
-        let mut run = ManuallyDrop::new(self);
-        // Already so; as a constant it costs nothing.
-        run.line.source.maximizing = false;
-        while !run.monitor.needs_attention(run.line.here.norm) {
-            if let Err(end) = run.step_observed::<PLAIN>(observer) {
-                let mut run = ManuallyDrop::into_inner(run);
-                forget(run.end.replace(end));
-                return run;
-            }
-        }
-        ManuallyDrop::into_inner(run)
-    }
-
-    /// Steps to the end under the eyes of `observer`, which first sees the current point.
-    #[inline(always)]
-    pub fn complete(mut self, observer: &mut (impl Observer<F::Point> + ?Sized)) -> Result<Solution<F::Point>> {
-        self.wants_full_data |= observer.needs_full_data();
-        observer.begin(&self.settings.stop.needs());
-        if observer.observe(self.x(), &self.snapshot()).is_break() {
-            self.end.get_or_insert(Interrupt::Stop(Termination::Requested));
-        }
-        let is_light = self.settings.step.kind() == step::Kind::Blind
-            && !self.line.source.is_sampled()
-            && !needs_drop::<F::Point>();
-        while self.end.is_none() {
-            let is_plain = self.line.region.is_none() && !self.line.source.maximizing;
-            if is_light && is_plain && !self.monitor.needs_attention(self.line.here.norm) {
-                self = self.cruise(observer);
-            } else if let Err(end) = self.step_observed::<GENERAL>(observer) {
-                self.end = Some(end);
-            }
-        }
-        observer.end();
-        self.finish()
     }
 }
 

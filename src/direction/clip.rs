@@ -69,7 +69,10 @@ impl<P: Parameters, D: Direction<P>> Direction<P> for Clipped<D> {
     }
 
     fn kind(&self) -> Kind {
-        self.inner.kind()
+        match self.inner.kind() {
+            Kind::Steepest => Kind::Gradient,
+            kind => kind,
+        }
     }
 
     fn record(&self, (state, _): &mut Self::State, archive: &mut Archive) {

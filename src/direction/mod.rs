@@ -93,6 +93,8 @@ pub trait Direction<P: Parameters> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Kind {
+    /// Is exactly -g, so a fixed step need not write it out.
+    Steepest,
     /// Uses gradients alone, and pairs with anything.
     Gradient,
     /// Adds a pull of its own, such as weight decay, which a line search would undo.

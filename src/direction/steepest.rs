@@ -1,6 +1,6 @@
 //! Directions without memory.
 
-use super::{Direction, Position};
+use super::{Direction, Kind, Position};
 use crate::archive::Archive;
 use crate::error::Result;
 use crate::kernel::{sweep, vector};
@@ -29,6 +29,11 @@ impl<P: Parameters> Direction<P> for Steepest {
     #[inline(always)]
     fn direct(&self, _: &mut (), at: Position<'_, P>, direction: &mut P) {
         vector::negated(direction.entries_mut(), at.gradient.entries());
+    }
+
+    #[inline(always)]
+    fn kind(&self) -> Kind {
+        Kind::Steepest
     }
 
     fn record(&self, _: &mut (), archive: &mut Archive) {

@@ -106,6 +106,15 @@ pub(crate) fn advance<T: Scalar>(to: &mut [T], from: &[T], size: T, direction: &
     })[0]
 }
 
+/// [`advance`] along `-gradient`, reading it once.
+#[inline(always)]
+pub(crate) fn descend<T: Scalar>(to: &mut [T], from: &[T], size: T, gradient: &[T]) -> f64 {
+    sweep([to], [from, gradient], move |[to], [from, gradient]| {
+        *to = from - size * gradient;
+        [gradient * (*to - from)]
+    })[0]
+}
+
 /// `gradient·(to - from)` and `‖gradient‖₂`.
 #[inline(always)]
 pub(crate) fn arrival<T: Scalar>(to: &[T], from: &[T], gradient: &[T]) -> (f64, f64) {
