@@ -251,9 +251,6 @@ impl<T: Scalar, L: Loss> FiniteSum for LinearModel<'_, T, L> {
         {
             return value;
         }
-        if batch.len() >= RUN {
-            self.prefetch(batch);
-        }
         self.evaluate_whole(point, Some(batch), Some(gradient))
     }
 

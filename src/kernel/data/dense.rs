@@ -3,7 +3,7 @@
 use super::gram::{Lane, Panels};
 use super::lines::{GROUP, LANES, Tile, load, split};
 use super::moments::{Sums, terms};
-use super::prefetch::hint;
+use super::prefetch::{hint, prefetch};
 use super::{Packed, Pick, Rows, TILE, Units, tiles};
 use crate::kernel::vectorized;
 use crate::parameters::{Scalar, first_non_finite};
@@ -198,6 +198,13 @@ impl<T: Scalar> Rows for Dense<'_, T> {
 
     fn gaps(&self) -> Option<&[bool]> {
         None
+    }
+
+    fn prefetch(&self, rows: &[usize]) {
+        if self.by_rows {
+            // The processor follows the rest of a long row by itself.
+            rows.iter().for_each(|&i| prefetch(&self.line(i)[..self.columns.min(128)]));
+        }
     }
 
     fn add_scores(&self, pick: &Pick, centre: &[f64], coefficients: &[f64], scores: &mut [f64]) {

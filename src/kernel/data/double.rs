@@ -2,7 +2,7 @@
 //!
 //! Ogita, Rump and Oishi, *Accurate sum and dot product*, 2005.
 
-use super::householder::{ROWS, Slab};
+use super::householder::{ROWS, Slab, Strip};
 use super::lines::LANES;
 use super::pass::Samples;
 use super::{Pick, Units, pieces, reduce, tiles, weights_of};
@@ -99,13 +99,13 @@ pub(crate) fn residual_sums(samples: &Samples, line: &[Double]) -> Vec<Double> {
 
 #[inline(always)]
 fn add_slab(
-    columns: &[[f64; ROWS]],
+    columns: &[Strip],
     line: &[Double],
     weights: &[f64; ROWS],
     mut residuals: Doubles<ROWS>,
     sums: &mut [Doubles<LANES>],
 ) {
-    for (column, &coefficient) in columns.iter().zip(line) {
+    for (Strip(column), &coefficient) in columns.iter().zip(line) {
         for i in 0..ROWS {
             residuals.set(i, residuals.get(i).plus(coefficient.times(column[i])));
         }
@@ -117,7 +117,7 @@ fn add_slab(
         residuals.set(i, residual.times(weights[i]));
     }
     for (j, sum) in sums.iter_mut().enumerate() {
-        let (column, mut lanes) = (columns.get(j).unwrap_or(&unweighted), *sum);
+        let (column, mut lanes) = (columns.get(j).map_or(&unweighted, |strip| &strip.0), *sum);
         for first in 0..ROWS / LANES {
             for lane in 0..LANES {
                 let i = first * LANES + lane;

@@ -83,6 +83,8 @@ pub(crate) trait Rows: Sync {
     fn tile_rows(&self) -> usize;
     /// For sparse rows: which columns lack some entries. Scores and gradients leave their centres to the caller.
     fn gaps(&self) -> Option<&[bool]>;
+    /// Starts to fetch these rows.
+    fn prefetch(&self, _rows: &[usize]) {}
     /// `scores += (X - centre)·coefficients`.
     fn add_scores(&self, pick: &Pick, centre: &[f64], coefficients: &[f64], scores: &mut [f64]);
     /// `gradient += (X - centre)ᵀ·slopes`.

@@ -127,11 +127,15 @@ impl Samples<'_> {
         let mut totals = [Double::default(); 3];
         gradient.fill(0.0);
         for positions in tiles(0..pick.len(), self.x.tile_rows()) {
+            if let Pick::Listed(rows) = pick {
+                let first = if positions.start == 0 { 0 } else { positions.end };
+                self.x.prefetch(&rows[first..rows.len().min(positions.end + positions.len())]);
+            }
             let (count, tile) = (positions.len(), pick.part(positions));
             let (scores, targets) = (&mut scores[..count], &mut targets[..count]);
+            self.y.read(&tile, self.y_scale, targets);
             scores.fill(line.intercept);
             self.x.add_scores(&tile, line.centre, line.coefficients, scores);
-            self.y.read(&tile, self.y_scale, targets);
             let weights = match (&tile, self.weights) {
                 (Pick::Range(rows), weights) => weights_of(weights, rows.clone()),
                 (Pick::Listed(_), None) => weights_of(None, 0..count),

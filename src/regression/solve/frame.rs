@@ -3,7 +3,8 @@
 use super::Problem;
 use super::span::Span;
 use crate::kernel::data::{Units, double::Double, moments::Moments, pass::Affine};
-use alloc::{vec, vec::Vec};
+use crate::kernel::sweep;
+use alloc::{borrow::Cow, vec, vec::Vec};
 
 /// Coefficients in the caller's units, with the intercept at a centre, where it cancels no digits.
 #[derive(Clone, Debug)]
@@ -104,13 +105,17 @@ impl Frame {
         columns
     }
 
+    /// `point`, with the entries that the span leaves out.
+    pub(super) fn expanded<'p>(&self, point: &'p [f64]) -> Cow<'p, [f64]> {
+        self.span.as_ref().map_or(Cow::Borrowed(point), |span| Cow::Owned(span.expand(point, self.scale.len())))
+    }
+
     /// Writes the entries of the line at `point`.
     pub(super) fn write_entries(&self, point: &[f64], entries: &mut [f64]) {
-        match &self.span {
-            Some(span) => span.expand(point, entries),
-            None => entries.copy_from_slice(point),
-        }
-        entries.iter_mut().zip(&self.scale).for_each(|(entry, scale)| *entry *= scale);
+        sweep([entries], [&self.expanded(point), &self.scale], |[entry], [scaled, scale]| {
+            *entry = scaled * scale;
+            []
+        });
     }
 
     pub(crate) fn line(&self, point: &[f64]) -> Line {

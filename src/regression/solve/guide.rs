@@ -4,7 +4,7 @@ use crate::direction::{Direction, Lbfgs, Position, Secant};
 use crate::error::Result;
 use crate::kernel::data::triangle::Triangle;
 use crate::kernel::vector;
-use alloc::{collections::VecDeque, vec::Vec};
+use alloc::{borrow::Cow, collections::VecDeque, vec::Vec};
 
 /// A [`Direction`] with its state, as a trait object, so that the loop is compiled once for all of them.
 pub(super) trait Guide {
@@ -60,15 +60,17 @@ impl Guide for Corrected<'_> {
         if self.memory == 0 {
             return;
         }
-        let difference = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a - b).collect::<Vec<f64>>();
-        let (s, y) = (difference(secant.to, secant.from), difference(secant.after, secant.before));
-        let (curvature, mut whitened) = (vector::dot(&s, &y), y.clone());
-        self.factor.inspect(|factor| factor.solve_transposed(&mut whitened));
+        let oldest = if self.pairs.len() == self.memory { self.pairs.pop_front() } else { None };
+        let (mut s, mut y, _) = oldest.unwrap_or_default();
+        for (change, after, before) in [(&mut s, secant.to, secant.from), (&mut y, secant.after, secant.before)] {
+            change.clear();
+            change.extend(after.iter().zip(before).map(|(after, before)| after - before));
+        }
+        let mut whitened = Cow::Borrowed(&y[..]);
+        self.factor.inspect(|factor| factor.solve_transposed(whitened.to_mut()));
+        let curvature = vector::dot(&s, &y);
         let stretch = curvature / vector::dot(&whitened, &whitened);
         if stretch > 0.0 && stretch.is_finite() {
-            if self.pairs.len() == self.memory {
-                self.pairs.pop_front();
-            }
             self.pairs.push_back((s, y, curvature));
             self.stretch = stretch;
         }

@@ -57,12 +57,9 @@ impl<'a> Local<'a> {
 
     /// The scale of the scores' variation and of the residuals at `point`, and the magnitude of the intercept.
     pub(super) fn sizes(&self, point: &[f64]) -> Sizes {
-        let entries = self.frame.line(point).entries;
-        let (intercept, scales) =
-            (entries[self.frame.centre.len()].abs(), &self.frame.scale[..self.frame.centre.len()]);
-        let live = entries.iter().zip(scales).filter(|(_, scale)| **scale > 0.0);
-        let signal = vector::norm(&live.map(|(w, scale)| w / scale).collect::<Vec<f64>>());
-        Sizes { signal, residual: self.residual.get(), intercept }
+        let entries = self.frame.expanded(point);
+        let (coefficients, last) = entries.split_at(self.frame.centre.len());
+        Sizes { signal: vector::norm(coefficients), residual: self.residual.get(), intercept: last[0].abs() }
     }
 
     /// How much `step` changes the largest effect of a column, as a share of that effect.

@@ -186,7 +186,8 @@ impl<'a> Problem<'a> {
         }
     }
 
-    /// For a ridge on more columns than rows: how much further the widest column spreads than the median one.
+    /// Where a ridge is slight beside about as many columns as there are rows, it alone curves some directions.
+    /// Then: how much further the widest column spreads than the median one.
     fn ridge_imbalance(&self) -> Option<f64> {
         let columns = self.samples.x.columns();
         if !(self.settings.l1 == 0.0 && self.settings.l2 > 0.0 && self.rows < columns as f64) {
@@ -194,7 +195,11 @@ impl<'a> Problem<'a> {
         }
         let mut spreads: Vec<f64> = (0..columns).map(|j| self.spread(&self.columns, j)).filter(|s| *s > 0.0).collect();
         spreads.sort_by(f64::total_cmp);
-        Some(spreads.last()? / spreads[spreads.len() / 2].hypot(self.settings.l2.sqrt()))
+        let slight = spreads.iter().filter(|spread| **spread > 10.0 * self.settings.l2.sqrt()).count();
+        Some(
+            spreads.last().filter(|_| 2.0 * slight as f64 >= self.rows)?
+                / spreads[spreads.len() / 2].hypot(self.settings.l2.sqrt()),
+        )
     }
 
     /// The frame of columns with variance 1.

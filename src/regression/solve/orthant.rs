@@ -28,11 +28,16 @@ pub(super) struct Orthant<'a> {
 /// g·d + d·Hd/2 over the entries that may move.
 struct Model {
     hessian: Vec<Vec<f64>>,
+    gradient: Vec<f64>,
     /// Each entry's point, and the sign that it must keep; 0 for any.
     from: Vec<f64>,
     sides: Vec<f64>,
+}
+
+/// A step d, and g + Hd.
+#[derive(Clone)]
+struct Iterate {
     step: Vec<f64>,
-    /// g + Hd.
     slopes: Vec<f64>,
 }
 
@@ -51,60 +56,83 @@ impl Guide for Orthant<'_> {
         }
 
         let each = |figure: &dyn Fn(usize) -> f64| moving.iter().map(|&j| figure(j)).collect::<Vec<f64>>();
-        let mut model = Model {
-            hessian: moving.iter().map(|&i| each(&|j| (self.hessian)(i, j))).collect(),
-            from: each(&|j| x[j]),
-            sides: each(&|j| f64::from(self.l1[j] > 0.0).copysign(if x[j] == 0.0 { -g[j] } else { x[j] })),
-            step: vec![0.0; moving.len()],
-            slopes: each(&|j| g[j]),
-        };
+        let mut hessian: Vec<Vec<f64>> = Vec::with_capacity(moving.len());
+        for (row, &i) in moving.iter().enumerate() {
+            let known = hessian.iter().map(|above| above[row]);
+            hessian.push(known.chain(moving[row..].iter().map(|&j| (self.hessian)(i, j))).collect());
+        }
+        let side = |j: usize| f64::from(self.l1[j] > 0.0).copysign(if x[j] == 0.0 { -g[j] } else { x[j] });
+        let model = Model { hessian, gradient: each(&|j| g[j]), from: each(&|j| x[j]), sides: each(&side) };
+        let mut at = Iterate { step: vec![0.0; moving.len()], slopes: model.gradient.clone() };
         // Coordinate descent finds most of the entries that end at zero, and Newton steps on the rest converge.
-        (0..SWEEPS).for_each(|_| model.sweep());
+        for _ in 0..SWEEPS {
+            if !model.sweep_changes_zeros(&mut at) {
+                break;
+            }
+        }
         for _ in 0..(3 * EFFORT / moving.len().pow(3).max(1)).clamp(4, 4 + moving.len()) {
-            if !model.newton_is_cut_short() {
+            if !model.newton_is_cut_short(&mut at) {
                 break;
             }
         }
         direction.fill(0.0);
-        moving.iter().zip(model.step).for_each(|(&j, step)| direction[j] = step);
+        moving.iter().zip(at.step).for_each(|(&j, step)| direction[j] = step);
         true
     }
 }
 
 impl Model {
     /// Sets entry `i` of the step, but not beyond zero.
-    fn set(&mut self, i: usize, step: f64) {
+    fn set(&self, at: &mut Iterate, i: usize, step: f64) {
         let step = if (self.from[i] + step) * self.sides[i] < 0.0 { -self.from[i] } else { step };
-        if step != self.step[i] {
-            vector::blend(&mut self.slopes, 1.0, step - self.step[i], &self.hessian[i]);
-            self.step[i] = step;
+        if step != at.step[i] {
+            vector::blend(&mut at.slopes, 1.0, step - at.step[i], &self.hessian[i]);
+            at.step[i] = step;
         }
     }
 
-    fn sweep(&mut self) {
-        for i in 0..self.step.len() {
-            self.set(i, self.step[i] - self.slopes[i] / (self.hessian[i][i] + DAMPING));
-        }
+    fn value(&self, at: &Iterate) -> f64 {
+        (vector::dot(&at.step, &self.gradient) + vector::dot(&at.step, &at.slopes)) / 2.0
     }
 
-    /// Takes a Newton step in the entries that are not at zero, until the first of them gets there.
-    fn newton_is_cut_short(&mut self) -> bool {
+    fn sweep_changes_zeros(&self, at: &mut Iterate) -> bool {
+        (0..at.step.len()).fold(false, |has_changed, i| {
+            let was_zero = at.step[i] == -self.from[i];
+            self.set(at, i, at.step[i] - at.slopes[i] / (self.hessian[i][i] + DAMPING));
+            has_changed || was_zero != (at.step[i] == -self.from[i])
+        })
+    }
+
+    /// Takes a Newton step in the entries that are not at zero. Returns whether it brought any of them there.
+    fn newton_is_cut_short(&self, at: &mut Iterate) -> bool {
         let free: Vec<usize> =
-            (0..self.step.len()).filter(|&i| self.sides[i] == 0.0 || self.from[i] + self.step[i] != 0.0).collect();
+            (0..at.step.len()).filter(|&i| self.sides[i] == 0.0 || self.from[i] + at.step[i] != 0.0).collect();
         let mut block = Triangle::zeros(free.len());
         for (row, &i) in free.iter().enumerate() {
             block.row_mut(row).iter_mut().zip(&free[row..]).for_each(|(entry, &j)| *entry = self.hessian[i][j]);
             block.row_mut(row)[0] += DAMPING;
         }
         let Some(factor) = block.cholesky(0.0) else { return false };
-        let mut newton: Vec<f64> = free.iter().map(|&i| -self.slopes[i]).collect();
+        let mut newton: Vec<f64> = free.iter().map(|&i| -at.slopes[i]).collect();
         factor.solve(&mut newton);
+        let advanced = |share: f64| {
+            let mut next = at.clone();
+            free.iter().zip(&newton).for_each(|(&i, change)| self.set(&mut next, i, at.step[i] + share * change));
+            next
+        };
         let outward = free.iter().zip(&newton).filter(|&(&i, change)| change * self.sides[i] < 0.0);
-        let reaches = outward.map(|(&i, change)| (-(self.from[i] + self.step[i]) / change, i));
-        let first = reaches.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(share, _)| *share < 1.0);
-        for (&i, change) in free.iter().zip(&newton) {
-            self.set(i, self.step[i] + first.map_or(1.0, |(share, _)| share) * change);
-        }
-        first.inspect(|&(_, i)| self.set(i, -self.from[i])).is_some()
+        let reaches = outward.map(|(&i, change)| (-(self.from[i] + at.step[i]) / change, i));
+        let mut reaches: Vec<(f64, usize)> = reaches.filter(|(share, _)| *share < 1.0).collect();
+        reaches.sort_by(|a, b| a.0.total_cmp(&b.0));
+        // Stopping at the first zero always lowers the model. Going on to later ones often lowers it more.
+        let stops = core::iter::successors(Some(1), |count| Some(3 * count)).map_while(|count| reaches.get(count - 1));
+        let stopped = stops.map(|&(share, i)| {
+            let mut next = advanced(share);
+            self.set(&mut next, i, -self.from[i]);
+            next
+        });
+        let whole = advanced(1.0);
+        *at = stopped.fold(whole, |best, next| if self.value(&next) <= self.value(&best) { next } else { best });
+        !reaches.is_empty()
     }
 }

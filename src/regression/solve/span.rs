@@ -88,13 +88,14 @@ impl Span {
         factor.stack(dependent.len(), &|k, j| self.shares[k].get(j).map_or(0.0, |share| dependent[k] * share));
     }
 
-    /// Writes all the frame's entries from the basic ones.
-    pub(super) fn expand(&self, point: &[f64], entries: &mut [f64]) {
-        entries.fill(0.0);
+    /// All `count` of the frame's entries, from the basic ones.
+    pub(super) fn expand(&self, point: &[f64], count: usize) -> Vec<f64> {
+        let mut entries = vec![0.0; count];
         self.basic.iter().zip(point).for_each(|(&j, &entry)| entries[j] = entry);
         for (shares, &k) in self.shares.iter().zip(&self.dependent) {
             entries[k] = vector::dot(shares, &point[..shares.len()]);
         }
+        entries
     }
 
     /// The transpose of [`expand`](Self::expand).
