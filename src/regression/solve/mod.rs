@@ -3,6 +3,7 @@
 //! The gradient always comes from the data, and decides the answer. The curvature only steers, so it may be stale or
 //! rough. Nothing here depends on the types of the data or the loss.
 
+mod bends;
 mod descend;
 mod factor;
 mod frame;

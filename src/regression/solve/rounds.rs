@@ -1,5 +1,6 @@
 //! Any loss or penalty: rounds of descent, with the curvature measured anew between them.
 
+use super::bends::Bends;
 use super::descend::{Course, Outcome, Proposal};
 use super::factor::{SMALL, Weighting};
 use super::frame::Line;
@@ -13,6 +14,7 @@ use crate::kernel::data::{Pick, moments::Moments, triangle::Triangle};
 use crate::kernel::vector;
 use crate::regression::loss::Family;
 use alloc::{boxed::Box, vec, vec::Vec};
+use core::mem::replace;
 
 /// The error that a fit aims for: in the scores, and in the largest effect of a column. Both are shares.
 const TOLERANCE: [f64; 2] = [1e-13, 1e-9];
@@ -36,6 +38,28 @@ enum Curvature {
     Hessian(Box<Hessian>),
     /// Only the frame's own scales.
     Diagonal,
+}
+
+#[derive(Default)]
+struct Progress {
+    rounds: usize,
+    iterations: usize,
+    evaluations: usize,
+    /// The records of the value and of the step's length, and the rounds since either was set.
+    lowest: f64,
+    shortest: f64,
+    idle: usize,
+}
+
+impl Progress {
+    fn record(&mut self, outcome: &Outcome, value: f64) {
+        let is_record = outcome.length < self.shortest / 2.0 || value < self.lowest - 4.0 * f64::EPSILON * value.abs();
+        self.idle = if is_record { 0 } else { self.idle + 1 };
+        (self.lowest, self.shortest) = (self.lowest.min(value), self.shortest.min(outcome.length));
+        self.rounds += 1;
+        self.iterations += outcome.iterations;
+        self.evaluations += outcome.evaluations;
+    }
 }
 
 impl Problem<'_> {
@@ -66,55 +90,61 @@ impl Problem<'_> {
         let mut curvature = self.measure(&mut frame, self.sample_weighting(), true);
         let is_examined = self.has_factor && !self.settings.is_penalized();
         let dependent = is_examined.then(|| frame.dependent_columns());
-        let (mut iterations, mut evaluations, mut idle) = (0, 0, 0);
-        let (mut lowest, mut shortest) = (f64::INFINITY, f64::INFINITY);
-        for round in 0.. {
+        let mut progress = Progress { lowest: f64::INFINITY, shortest: f64::INFINITY, ..Progress::default() };
+        loop {
             let local = Local::new(self, &frame);
-            let outcome = self.descend_round(&local, &frame, &curvature, &line, round)?;
-            let before = core::mem::replace(&mut line, frame.line(&outcome.point));
-            (iterations, evaluations) = (iterations + outcome.iterations, evaluations + outcome.evaluations);
+            let outcome = self.descend_round(&local, &frame, &curvature, &line, progress.rounds)?;
+            let (before, value) = (replace(&mut line, frame.line(&outcome.point)), outcome.value * frame.curvature);
+            let blame = |error| local.blame(error, &outcome.point, outcome.value);
+            progress.record(&outcome, value);
 
-            let (sizes, value) = (local.sizes(&outcome.point), outcome.value * frame.curvature);
-            let is_shorter = outcome.length < shortest / 2.0;
-            idle = if is_shorter || value < lowest - 4.0 * f64::EPSILON * value.abs() { 0 } else { idle + 1 };
-            (lowest, shortest) = (lowest.min(value), shortest.min(outcome.length));
-            let is_noise = idle >= 2
-                && outcome.length <= NOISY_TOLERANCE[0] * sizes.scale() + sizes.rounding()
-                && local.relative_change(&outcome.point, &outcome.step) <= NOISY_TOLERANCE[1]
-                && (self.has_factor || outcome.length <= 1e3 * TOLERANCE[0] * sizes.scale());
-            let flattening = bends.update(self, &line);
-            let is_fresh = flattening <= 4.0
-                || flattening * outcome.length <= self.care().powi(2) * STALE_TOLERANCE * sizes.scale();
-            let is_finished = (outcome.is_done || is_noise) && is_fresh;
-            if (round > 0 && !is_finished) || (is_finished && !self.has_factor) {
-                self.require_no_separation(&before, &line)
-                    .map_err(|e| local.blame(e, &outcome.point, outcome.value))?;
+            let verdict = self.judge(&local, &outcome, progress.idle, bends.update(self, &line));
+            // Steps along a separation never get short, unless no factor shows how flat the loss is there.
+            let may_separate = if verdict.is_some() { !self.has_factor } else { progress.rounds > 1 };
+            if may_separate {
+                self.require_no_separation(&before, &line).map_err(blame)?;
             }
-            if is_finished {
-                let termination = if outcome.is_done { Termination::PointChange } else { Termination::PrecisionFloor };
+            let Progress { iterations, evaluations, .. } = progress;
+            if let Some(termination) = verdict {
                 return Ok(Solved { line: line.uncentred(), value, dependent, iterations, evaluations, termination });
             }
-
-            if idle >= MOST_IDLE || round >= MOST_ROUNDS || iterations >= most_steps {
+            if progress.idle >= MOST_IDLE || progress.rounds >= MOST_ROUNDS || iterations >= most_steps {
                 let advice = match self.loss.family() {
                     Family::Custom => "check that the loss's derivative is right and continuous",
                     _ => "the columns may be nearly dependent or hold extreme outliers; a ridge may help",
                 };
-                let error = fault!(NotConverged, "the fit has not settled after {iterations} steps: {advice}");
-                return Err(local.blame(error, &outcome.point, outcome.value));
+                return Err(blame(fault!(NotConverged, "the fit has not settled after {iterations} steps: {advice}")));
             }
-            if !self.is_least_squares() {
-                let moments = self.team.merge_moments(Moments::of(self.samples.x, Some(&bends.now)));
-                if moments.weight.is_normal() && moments.is_finite() {
-                    let next = self.frame_for(&moments, bends.mean);
-                    frame = Frame { span: frame.span.map(|span| span.rescaled(&frame.scale, &next.scale)), ..next };
-                    curvature =
-                        self.measure(&mut frame, Weighting { weights: Some(&bends.now), moments: &moments }, false);
-                    bends.keep();
-                }
-            }
+            curvature = self.remeasure(&mut frame, &mut bends).unwrap_or(curvature);
         }
-        unreachable!("the rounds are limited")
+    }
+
+    /// Why the fit is finished, if it is. The curvature of some row has fallen by `flattening` during the round.
+    fn judge(&self, local: &Local, outcome: &Outcome, idle: usize, flattening: f64) -> Option<Termination> {
+        let (sizes, length) = (local.sizes(&outcome.point), outcome.length);
+        // Without a factor, a short step says less about the distance to the minimum.
+        let noise = if self.has_factor { NOISY_TOLERANCE[0] } else { NOISY_TOLERANCE[0] / 100.0 };
+        let is_noise = idle >= 2
+            && length <= noise * sizes.scale() + sizes.rounding()
+            && local.relative_change(&outcome.point, &outcome.step) <= NOISY_TOLERANCE[1];
+        let is_fresh =
+            flattening <= 4.0 || flattening * length <= self.care().powi(2) * STALE_TOLERANCE * sizes.scale();
+        let termination = if outcome.is_done { Termination::PointChange } else { Termination::PrecisionFloor };
+        ((outcome.is_done || is_noise) && is_fresh).then_some(termination)
+    }
+
+    /// Moves `frame` to the rows that bend now, and measures there. `None` if that cannot improve on the last.
+    fn remeasure(&self, frame: &mut Frame, bends: &mut Bends) -> Option<Curvature> {
+        let weights = (!self.is_least_squares()).then_some(&bends.now[..])?;
+        let moments = self.team.merge_moments(Moments::of(self.samples.x, Some(weights)));
+        if !(moments.weight.is_normal() && moments.is_finite()) {
+            return None;
+        }
+        let next = self.frame_for(&moments, bends.mean);
+        *frame = Frame { span: frame.span.as_ref().map(|span| span.rescaled(&frame.scale, &next.scale)), ..next };
+        let curvature = self.measure(frame, Weighting { weights: Some(weights), moments: &moments }, false);
+        bends.keep();
+        Some(curvature)
     }
 
     fn care(&self) -> f64 {
@@ -168,7 +198,7 @@ impl Problem<'_> {
         let (guide, most_steps): (&mut dyn Guide, _) = match (curvature, &l1) {
             (Curvature::Factor(factor), _) => (&mut Corrected::new(Some(factor), MEMORY), steps),
             (Curvature::Hessian(hessian), Some(l1)) if self.is_least_squares() => (&mut Orthant { hessian, l1 }, 20),
-            (Curvature::Hessian(hessian), Some(l1)) => (&mut Orthant { hessian, l1 }, steps.min(3 + steps / 4)),
+            (Curvature::Hessian(hessian), Some(l1)) => (&mut Orthant { hessian, l1 }, 3 + steps / 4),
             (_, Some(_)) => (&mut Unfactored::new(&start)?, unfactored_steps),
             (_, None) => (&mut Corrected::new(None, MEMORY), unfactored_steps),
         };
@@ -180,53 +210,5 @@ impl Problem<'_> {
                 || (next.length <= sizes.rounding() && change() <= NOISY_TOLERANCE[1])
         };
         local.descend(Course { guide, is_last: &is_last, l1: l1.clone(), searches: true, most_steps }, start)
-    }
-}
-
-/// Each row's weight times the curvature of its loss. Least squares needs none.
-struct Bends {
-    now: Vec<f64>,
-    /// What the present factor goes by; if empty, `first_mean` times the samples' weights.
-    kept: Vec<f64>,
-    mean: f64,
-    first_mean: f64,
-}
-
-impl Bends {
-    fn new(problem: &Problem, line: &Line) -> Self {
-        let mut bends = Self { now: Vec::new(), kept: Vec::new(), mean: 2.0, first_mean: 0.0 };
-        bends.update(problem, line);
-        Self { first_mean: bends.mean, ..bends }
-    }
-
-    /// Measures them at `line`. Returns the greatest factor by which one has fallen below what the factor goes by.
-    fn update(&mut self, problem: &Problem, line: &Line) -> f64 {
-        if problem.is_least_squares() {
-            return 1.0;
-        }
-        let samples = problem.samples;
-        self.now.resize(samples.x.rows(), 0.0);
-        samples.map_scores(line.affine(), &mut self.now, &|scores, y, weights| samples.loss.curve(scores, y, weights));
-        let (kept, factor) = match (&self.kept[..], samples.weights) {
-            ([], weights) => (weights, self.first_mean),
-            (kept, _) => (Some(kept), 1.0),
-        };
-        let (mut total, mut flattening) = ([0.0], 0.0_f64);
-        for (i, now) in self.now.iter().enumerate() {
-            let kept = factor * kept.map_or(1.0, |kept| kept[i]);
-            total[0] += now;
-            if kept > flattening * now {
-                flattening = (kept / now).min(f64::MAX);
-            }
-        }
-        problem.team.sum(&mut total);
-        if total[0].is_normal() {
-            self.mean = total[0] / problem.columns.weight;
-        }
-        problem.team.largest([flattening])[0]
-    }
-
-    fn keep(&mut self) {
-        core::mem::swap(&mut self.now, &mut self.kept);
     }
 }
