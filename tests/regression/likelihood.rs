@@ -89,6 +89,22 @@ fn partly_separated_classes_are_an_error() {
 }
 
 #[test]
+fn rows_that_one_long_step_separates_are_noticed() {
+    let x = [[-2.0, -2.0], [1.0, 1.0], [0.0, 0.0], [0.0, 0.0], [1.0, 1.0], [0.0, 0.0], [-1.0, -2.0], [0.0, 0.0]];
+    let model = LogisticRegression::from_rows(x.as_flattened(), 2, &[0.0, 0.0, 1.0, 0.0, 0.0, 1.0, 1.0, 0.0]).unwrap();
+    assert_separates(model.weights(&[0.041, 0.145, 0.016, 11.4, 37.2, 0.026, 0.14, 3.38]).fit());
+}
+
+#[test]
+fn huber_crosses_a_valley_that_only_a_slight_ridge_curves() {
+    // The dummy's two rows are outliers on either side, so their loss is the same all the way between them.
+    let x = DMatrix::from_fn(20, 2, |i, j| [i as f64, f64::from(i < 2)][j]);
+    let y = DVector::from_fn(20, |i, _| i as f64 + (i as f64).sin() + [5000.0, -900.0, 0.0][i.min(2)]);
+    let fit = LinearModel::with_loss(&x, &y, Huber(0.1)).unwrap().ridge(1e-8).fit().unwrap();
+    assert!(fit.coefficients[1].abs() < 1e-6, "{fit}");
+}
+
+#[test]
 fn a_slight_overlap_is_not_separation() {
     let fit = logistic(&[-3.0, -1.0, 1.0, 3.0, -1e-6, 1e-6], &[0.0, 0.0, 1.0, 1.0, 1.0, 0.0], 0.0).unwrap();
     assert_close(&line(&fit), &[0.0, 14.508649984], 1e-9);

@@ -7,6 +7,7 @@ use super::frame::Line;
 use super::guide::{Corrected, Guide, Unfactored};
 use super::local::Local;
 use super::orthant::{Hessian, Orthant};
+use super::separation::separated;
 use super::{Frame, MOST_IMBALANCE, Problem, Solved};
 use crate::error::{Result, Termination, fault};
 use crate::kernel::data::pass::{Affine, Samples, Scratch};
@@ -100,9 +101,11 @@ impl Problem<'_> {
 
             let verdict = self.judge(&local, &outcome, progress.idle, bends.update(self, &line));
             // Steps along a separation never get short, unless no factor shows how flat the loss is there.
-            let may_separate = if verdict.is_some() { !self.has_factor } else { progress.rounds > 1 };
-            if may_separate {
-                self.require_no_separation(&before, &line).map_err(blame)?;
+            let may_be_moving = if verdict.is_some() { !self.has_factor } else { progress.rounds > 1 };
+            if (may_be_moving && self.has_moved_along_separation(&before, &line))
+                || (verdict.is_some() && self.has_leapt_along_separation(&line, &bends))
+            {
+                return Err(blame(separated()));
             }
             let Progress { iterations, evaluations, .. } = progress;
             if let Some(termination) = verdict {
@@ -192,8 +195,9 @@ impl Problem<'_> {
     ) -> Result<Outcome> {
         let start = frame.point(line);
         let l1 = (self.settings.l1 > 0.0).then(|| frame.lasso_weights(self.settings.l1 / frame.curvature));
-        // A round lasts about as long as measuring the curvature takes.
-        let steps = 5 + frame.centre.len() / 50;
+        // A round lasts about as long as measuring the curvature takes. Where measuring again and again does not
+        // help, as with a loss that is partly straight, longer rounds learn more from their steps.
+        let steps = 5 + frame.centre.len() / 50 + 4 * round.saturating_sub(4);
         let unfactored_steps = (UNFACTORED_STEPS[0] << round.min(8)).min(UNFACTORED_STEPS[1]);
         let (guide, most_steps): (&mut dyn Guide, _) = match (curvature, &l1) {
             (Curvature::Factor(factor), _) => (&mut Corrected::new(Some(factor), MEMORY), steps),

@@ -3,12 +3,13 @@
 //! The descent only suggests such a change. It is then made exact and checked on every row, so a large but finite
 //! optimum raises no alarm.
 
+use super::bends::Bends;
 use super::factor::Weighting;
 use super::frame::Line;
 use super::{Frame, Problem};
-use crate::error::{Result, fault, require};
+use crate::error::{Error, Result, fault, require};
 use crate::kernel::data::moments::Moments;
-use alloc::vec;
+use alloc::{vec, vec::Vec};
 
 /// A change is worth examining if it harms no row by more than this share of its greatest gain.
 const PROMISING: f64 = 0.01;
@@ -16,6 +17,16 @@ const PROMISING: f64 = 0.01;
 const ROUNDING: f64 = 1e-12;
 const SURVIVING: f64 = 1e-4;
 const MOST_ATTEMPTS: usize = 8;
+/// A row with this share of the mean curvature is far out on a flat part of its loss.
+const FLAT: f64 = 1e-12;
+
+pub(super) fn separated() -> Error {
+    fault!(
+        Unbounded,
+        "the classes separate: the columns predict some or all of the targets perfectly, so the coefficients \
+         grow without end and no finite optimum exists; add a penalty, such as `ridge(1e-4)`"
+    )
+}
 
 impl Problem<'_> {
     /// The intercept is not penalized, so it runs away if all rows pull it the same way.
@@ -30,46 +41,57 @@ impl Problem<'_> {
     }
 
     /// Tries the line `after` itself, and the way that it has come from `before`.
-    pub(super) fn require_no_separation(&self, before: &Line, after: &Line) -> Result<()> {
-        if self.settings.is_penalized() || self.is_least_squares() {
-            return Ok(());
-        }
+    pub(super) fn has_moved_along_separation(&self, before: &Line, after: &Line) -> bool {
         let mut movement = after.clone();
         movement.entries.iter_mut().zip(before.about(&after.centre)).for_each(|(entry, before)| *entry -= before);
-        if !(self.separates(after.clone()) || self.separates(movement)) {
-            return Ok(());
-        }
-        Err(fault!(
-            Unbounded,
-            "the classes separate: the columns predict some or all of the targets perfectly, so the coefficients \
-             grow without end and no finite optimum exists; add a penalty, such as `ridge(1e-4)`"
-        ))
+        self.can_separate() && [after, &movement].into_iter().any(|change| self.is_nearly_separating(change))
     }
 
-    fn separates(&self, mut change: Line) -> bool {
-        let mut gains = vec![0.0; self.samples.x.rows()];
-        let [first_gain, harm] = self.write_gains(&change, &mut gains);
-        if !(first_gain > 0.0 && harm <= PROMISING * first_gain) {
+    /// A long step can leave separated rows so far out that they pull no more, and the descent then looks finished.
+    pub(super) fn has_leapt_along_separation(&self, line: &Line, bends: &Bends) -> bool {
+        let weight = |i: usize| self.samples.weights.map_or(1.0, |weights| weights[i]);
+        let is_flat = |i: usize| bends.now[i] < FLAT * bends.mean * weight(i);
+        if !self.can_separate() || self.team.largest([f64::from((0..bends.now.len()).any(is_flat))]) == [0.0] {
             return false;
         }
-        // Rows that do not clearly gain are pinned, with a weight of 1: the change must leave their scores alone.
-        let (mut pinned, mut unclear) = (vec![0.0; gains.len()], 10.0 * harm.max(0.0) + ROUNDING * first_gain);
+        let mut gains = vec![0.0; bends.now.len()];
+        let [gain, _] = self.write_gains(line, &mut gains);
+        let pinned = (0..gains.len()).map(|i| f64::from(weight(i) > 0.0 && !is_flat(i))).collect();
+        gain > 0.0 && self.separates(line.clone(), pinned, gain)
+    }
+
+    fn can_separate(&self) -> bool {
+        !(self.settings.is_penalized() || self.is_least_squares())
+    }
+
+    fn is_nearly_separating(&self, change: &Line) -> bool {
+        let mut gains = vec![0.0; self.samples.x.rows()];
+        let [gain, harm] = self.write_gains(change, &mut gains);
+        let pinned =
+            |gains: Vec<f64>| gains.iter().map(|&own| f64::from(own <= 10.0 * harm + ROUNDING * gain)).collect();
+        gain > 0.0 && harm <= PROMISING * gain && self.separates(change.clone(), pinned(gains), gain)
+    }
+
+    /// Whether some part of `change` leaves the `pinned` rows alone, which have a weight of 1, and benefits the others.
+    /// A row that it does not clearly benefit is pinned too.
+    fn separates(&self, mut change: Line, mut pinned: Vec<f64>, first_gain: f64) -> bool {
+        let mut gains = vec![0.0; pinned.len()];
         for _ in 0..MOST_ATTEMPTS {
-            let mut newly_pinned = [0.0];
-            for (pin, _) in pinned.iter_mut().zip(&gains).filter(|(pin, gain)| **pin == 0.0 && **gain <= unclear) {
-                (*pin, newly_pinned[0]) = (1.0, 1.0);
-            }
-            if self.team.largest(newly_pinned) == [0.0] {
-                return true;
-            }
-            change = self.leave_alone(&change, &pinned);
+            change = self.leave_alone(change, &pinned);
             self.write_gains(&change, &mut gains);
             let free = gains.iter().zip(&pinned).filter(|(_, pin)| **pin == 0.0);
             let [gain] = self.team.largest([free.fold(0.0, |most, (gain, _)| gain.max(most))]);
             if gain <= SURVIVING * first_gain {
                 return false;
             }
-            unclear = ROUNDING * gain;
+            let mut newly_pinned = [0.0];
+            for (pin, _) in pinned.iter_mut().zip(&gains).filter(|(pin, own)| **pin == 0.0 && **own <= ROUNDING * gain)
+            {
+                (*pin, newly_pinned[0]) = (1.0, 1.0);
+            }
+            if self.team.largest(newly_pinned) == [0.0] {
+                return true;
+            }
         }
         false
     }
@@ -89,8 +111,11 @@ impl Problem<'_> {
     }
 
     /// The part of `change` that moves the score of no pinned row.
-    fn leave_alone(&self, change: &Line, pinned: &[f64]) -> Line {
+    fn leave_alone(&self, change: Line, pinned: &[f64]) -> Line {
         let moments = self.team.merge_moments(Moments::of(self.samples.x, Some(pinned)));
+        if moments.weight == 0.0 {
+            return change;
+        }
         let (mut frame, columns) = (Frame::new(self, &moments, 1.0), moments.mean.len());
         let mut entries = vec![0.0; columns + 1];
         for j in (0..columns).filter(|&j| self.spread(&moments, j) == 0.0) {
