@@ -2,10 +2,9 @@
 //!
 //! `cargo run --example curve_fit --features autodiff`
 
-#[cfg(feature = "autodiff")]
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    use downhill::prelude::*;
+use downhill::prelude::*;
 
+fn main() -> Result<(), Box<dyn std::error::Error>> {
     // Minutes, and the temperature of a cooling drink: 21 + 64·exp(-t/18), each off by up to half a degree.
     let readings: Vec<(f64, f64)> = (0..20)
         .map(|k| 3.0 * f64::from(k))
@@ -26,9 +25,4 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         println!("{name:<7} {:6.2} ± {:.2}", fit.x[i], (2.0 * variance * inverse[(i, i)]).sqrt());
     }
     Ok(())
-}
-
-#[cfg(not(feature = "autodiff"))]
-fn main() {
-    eprintln!("this example needs `--features autodiff`");
 }

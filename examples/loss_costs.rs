@@ -2,11 +2,10 @@
 //!
 //! `cargo run --release --example loss_costs --features autodiff,testing`
 
-#[cfg(all(feature = "autodiff", feature = "testing"))]
-fn main() {
-    use downhill::{prelude::*, testing::*};
-    use std::{hint::black_box, time::Instant};
+use downhill::{prelude::*, testing::*};
+use std::{hint::black_box, time::Instant};
 
+fn main() {
     /// The least time of one call, in nanoseconds.
     fn time<R>(calls: usize, mut call: impl FnMut() -> R) -> f64 {
         let rounds = (0..9).map(|_| {
@@ -52,9 +51,4 @@ fn main() {
     for (name, check) in checks {
         println!("{name:<25} {:>6.1} ms", time(1, || check().expect("the loss is correct")) / 1e6);
     }
-}
-
-#[cfg(not(all(feature = "autodiff", feature = "testing")))]
-fn main() {
-    eprintln!("this example needs `--features autodiff,testing`");
 }

@@ -1,4 +1,44 @@
-//! Gradient descent that is right by default.
+//! Gradient descent that is right by default: `Ok` never hides a wrong answer, whatever the units of the problem.
+//!
+//! ```
+//! use downhill::prelude::*;
+//!
+//! let loss = finite_diff(|&[x, y]: &[f64; 2]| (x - 3.0).powi(2) + 10.0 * (y + 1.0).powi(2));
+//! let solution = minimize(&loss, [0.0, 0.0])?;
+//! assert!((solution.x[0] - 3.0).abs() < 1e-8);
+//! # Ok::<(), downhill::Error>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Write a loss | [`from_fn`], or the traits [`Objective`], [`Differentiable`] and [`FiniteSum`] |
+//! | Leave out its gradient | [`derivative`] |
+//! | Solve it, with nothing to tune | [`minimize`], [`maximize`]; from several starts, [`multi_start`] |
+//! | Choose the method, or add bounds or an L1 penalty | [`GradientDescent`], with a [`direction`], [`step`], [`batch`] and [`stop`] |
+//! | Read the result | [`Solution`], [`Termination`], [`Error`] |
+//! | Fit a linear, logistic, Poisson or robust model | `regression` |
+//! | Test a gradient, convexity or convergence | `testing` |
+//! | Watch, step, save or feed a run yourself | [`observe`], [`Run`], [`Checkpoint`], [`Updater`] |
+//!
+//! # What a result means
+//!
+//! `Ok` means that a rule you chose ended the run, or that `x` is stationary as exactly as the arithmetic allows;
+//! [`Solution::converged`] tells a tolerance or that floor from a budget. Anything else is an [`Error`], which names the
+//! cause and keeps the best point seen. The minimum that is found is a local one.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `std` (default) | regression, time limits, and the choice of vector instructions at run time |
+//! | `parallel` (default) | threads for large problems; their number never changes a result |
+//! | `libm` | the optimizer without `std`, on `alloc` alone |
+//! | `testing` | property tests for your losses, on proptest |
+//! | `autodiff` | exact gradients from the value alone |
+//! | `serde` | serializing checkpoints, solutions and fits |
+//! | `ndarray`, `sparse` | ndarray points and data; sparse rows |
+//! | `progress`, `plot` | a progress bar; SVG plots |
+//! | `mpi` | one objective over several machines |
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -47,12 +87,24 @@ pub use parameters::{Parameters, Scalar};
 /// The names that most programs need: `use downhill::prelude::*;`.
 pub mod prelude {
     pub use crate::batch::{Batch, FullBatch, MiniBatch, Svrg};
+    pub use crate::derivative::{
+        FiniteDiff, StationaryKind, directional_derivative, finite_diff, hessian, stationary_kind, try_finite_diff,
+    };
+    #[cfg(feature = "autodiff")]
+    pub use crate::derivative::{Var, autodiff};
     pub use crate::direction::{
         Adagrad, Adam, Bfgs, Clipped, ConjugateGradient, Direction, Lbfgs, Momentum, Nesterov, Preconditioned,
         QuasiNewton, RmsProp, Sign, Steepest,
     };
-    pub use crate::objective::{Differentiable, FiniteSum, Objective, Quadratic, from_fn};
-    pub use crate::observe::Observer;
+    pub use crate::multi_start::MultiStart;
+    pub use crate::objective::{
+        Differentiable, FiniteSum, Objective, Quadratic, from_fn, from_fn_mut, from_samples, try_from_fn,
+    };
+    #[cfg(target_has_atomic = "ptr")]
+    pub use crate::observe::Cancel;
+    #[cfg(feature = "progress")]
+    pub use crate::observe::Progress;
+    pub use crate::observe::{EarlyStopping, History, Observer, observer};
     #[cfg(feature = "std")]
     pub use crate::regression::prelude::*;
     pub use crate::step::{
@@ -66,5 +118,22 @@ pub mod prelude {
         UntilStationary, ValueChange, When,
     };
     pub use crate::{AnyOptimizer, GradientDescent, Optimizer, Parameters, Solution, Termination, maximize, minimize};
-    pub use crate::{derivative::prelude::*, multi_start::prelude::*, objective::prelude::*, observe::prelude::*};
+}
+
+/// The manual's code runs as doctests.
+#[cfg(all(doctest, feature = "std"))]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/choosing.md")]
+    struct Choosing;
+    #[doc = include_str!("../docs/architecture.md")]
+    struct Architecture;
+    #[doc = include_str!("../docs/coming-from.md")]
+    struct ComingFrom;
+    #[doc = include_str!("../docs/regression.md")]
+    struct Regression;
+    #[cfg(feature = "autodiff")]
+    #[doc = include_str!("../docs/custom-losses.md")]
+    struct CustomLosses;
 }

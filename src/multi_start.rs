@@ -234,7 +234,3 @@ pub(crate) fn random_point<P: Parameters>(lower: &P, upper: &P, rng: &mut impl R
     }
     Ok(point)
 }
-
-pub(crate) mod prelude {
-    pub use super::MultiStart;
-}

@@ -23,11 +23,3 @@ pub use curvature::{StationaryKind, directional_derivative, hessian, stationary_
 pub use finite::{FiniteDiff, finite_diff, try_finite_diff};
 #[cfg(feature = "autodiff")]
 pub use var::Var;
-
-pub(crate) mod prelude {
-    pub use super::{
-        FiniteDiff, StationaryKind, directional_derivative, finite_diff, hessian, stationary_kind, try_finite_diff,
-    };
-    #[cfg(feature = "autodiff")]
-    pub use super::{Var, autodiff};
-}

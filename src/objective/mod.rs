@@ -145,7 +145,3 @@ pub trait Quadratic: Differentiable {
     /// dᵀHd, for the Hessian H and the `direction` d.
     fn curvature(&self, direction: &Self::Point) -> f64;
 }
-
-pub(crate) mod prelude {
-    pub use super::{from_fn_mut, from_samples, try_from_fn};
-}

@@ -62,11 +62,3 @@ impl<P> Observer<P> for () {
         ControlFlow::Continue(())
     }
 }
-
-pub(crate) mod prelude {
-    #[cfg(target_has_atomic = "ptr")]
-    pub use super::Cancel;
-    #[cfg(feature = "progress")]
-    pub use super::Progress;
-    pub use super::{EarlyStopping, History, observer};
-}

@@ -107,11 +107,13 @@ impl Dataset {
         })
     }
 
+    fn has_digits(&self, b: &[f64], digits: i32) -> bool {
+        b.iter().zip(&self.certified).all(|(b, certified)| (b / certified - 1.0).abs() <= 0.1f64.powi(digits))
+    }
+
     /// Every parameter to 4 digits, or the sum of squares to 6.
     pub fn is_solved(&self, solution: &Solution<Vec<f64>>) -> bool {
-        let is_near = |found: f64, certified: f64, tolerance: f64| (found / certified - 1.0).abs() <= tolerance;
-        is_near(solution.value, self.rss, 1e-6)
-            || solution.x.iter().zip(&self.certified).all(|(&b, &c)| is_near(b, c, 1e-4))
+        self.has_digits(&solution.x, 4) || (solution.value / self.rss - 1.0).abs() <= 1e-6
     }
 
     /// The largest change in the sum of squares, over the sum, per relative change in a parameter.
@@ -123,21 +125,37 @@ impl Dataset {
     }
 }
 
-#[test]
-#[ignore = "needs NIST's files in DOWNHILL_REFERENCE_DIR"]
-fn minimize_solves_nist_and_never_claims_a_point_that_is_not_stationary() {
-    let (datasets, mut missed) = (Dataset::all(), Vec::new());
+/// Runs from each start, moved by the factors that `nudge` gives. Checks that every `Ok` is stationary.
+/// Returns the runs that were solved, and for those that reached 8 digits, the evaluations spent after that.
+fn solve_all(method: &AnyOptimizer<Vec<f64>>, mut nudge: impl FnMut() -> f64) -> (usize, Vec<usize>) {
+    let (datasets, mut solved, mut extras) = (Dataset::all(), 0, Vec::new());
     assert_eq!(datasets.len(), 27);
-    for dataset in &datasets {
-        for start in &dataset.starts {
-            let result = minimize(&dataset.objective(), start.clone());
-            if let Ok(solution) = &result {
-                assert!(dataset.sensitivity(&solution.x) < 1e-4, "{}: {solution}", dataset.name);
-            }
-            if !result.is_ok_and(|solution| dataset.is_solved(&solution)) {
-                missed.push((&dataset.name, start));
-            }
+    for (dataset, start) in datasets.iter().flat_map(|dataset| dataset.starts.iter().map(move |start| (dataset, start)))
+    {
+        let mut reached = None;
+        let mut watch = observer(|b: &Vec<f64>, at: &Snapshot| {
+            reached = reached.or(dataset.has_digits(b, 8).then_some(at.evaluations));
+        });
+        let start = start.iter().map(|b| b * nudge()).collect();
+        if let Ok(solution) = method.minimize_observed(&dataset.objective(), start, &mut watch) {
+            assert!(solution.converged() && dataset.sensitivity(&solution.x) < 1e-4, "{}: {solution}", dataset.name);
+            solved += usize::from(dataset.is_solved(&solution));
+            extras.extend(reached.map(|reached| solution.evaluations - reached));
         }
     }
-    assert!(missed.len() <= 2, "{missed:?}");
+    (solved, extras)
+}
+
+#[test]
+#[ignore = "needs NIST's files in DOWNHILL_REFERENCE_DIR"]
+fn nist_is_solved_and_no_point_is_claimed_that_is_not_stationary() {
+    for (name, method) in crate::problems::quasi_newton() {
+        let (solved, mut extras) = solve_all(&*method, || 1.0);
+        let mut draws = (1..).map(|k| 1.0 + 0.1 * f64::from(k * k).sin());
+        let nudged: usize = (0..2).map(|_| solve_all(&*method, || draws.next().unwrap()).0).sum();
+        extras.sort_unstable();
+        let (median, most) = (extras[extras.len() / 2], extras[extras.len() - 1]);
+        println!("{name}: {solved} of 54, nudged {nudged} of 108; after 8 digits, median {median} and most {most}");
+        assert!(solved >= 52 && nudged >= 97);
+    }
 }
