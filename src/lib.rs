@@ -131,8 +131,7 @@ mod manual {
     struct Architecture;
     #[doc = include_str!("../docs/coming-from.md")]
     struct ComingFrom;
-    #[doc = include_str!("../docs/regression.md")]
-    struct Regression;
+
     #[cfg(feature = "autodiff")]
     #[doc = include_str!("../docs/custom-losses.md")]
     struct CustomLosses;
