@@ -38,12 +38,20 @@ impl Problem<'_> {
     /// The factor, with a span for `frame` if its columns are not clearly independent.
     pub(super) fn examine(&self, frame: &mut Frame, weighting: Weighting) -> Factor {
         let noise: f64 = self.candidates(frame, weighting.moments).map(|column| column.noise.powi(2)).sum();
-        self.cholesky(frame, weighting, 100.0 * noise).unwrap_or_else(|| self.examine_by_qr(frame, weighting))
+        if let Some(factor) = self.cholesky(frame, weighting, 100.0 * noise) {
+            return factor;
+        }
+        let root = self.root(frame, weighting);
+        // A span is only as exact as the factor, but double-double finds a ridge's optimum in directions that it curves
+        // at all well.
+        let is_refined = self.is_least_squares() && self.settings.l2 > 0.0 && !self.is_wide();
+        let whole = is_refined.then(|| self.restrict(&root, frame, 0.0)).filter(|factor| factor.least > 1e9 * noise);
+        whole.unwrap_or_else(|| self.find_span(&root, frame, weighting.moments))
     }
 
     /// [`examine`](Self::examine), for a factor that is itself the result.
     pub(crate) fn exact_factor(&self, frame: &mut Frame) -> Factor {
-        self.examine_by_qr(frame, self.sample_weighting())
+        self.find_span(&self.root(frame, self.sample_weighting()), frame, &self.columns)
     }
 
     /// The factor in a frame whose rank is settled.
@@ -100,10 +108,9 @@ impl Problem<'_> {
         (0..order).map(|j| rows.iter().map(|&i| factor.upper(i, j)).collect()).collect()
     }
 
-    fn examine_by_qr(&self, frame: &mut Frame, weighting: Weighting) -> Factor {
-        let root = self.root(frame, weighting);
-        frame.span = Some(Span::find(&root, self.candidates(frame, weighting.moments)));
-        self.restrict(&root, frame, 0.0)
+    fn find_span(&self, root: &[Vec<f64>], frame: &mut Frame, moments: &Moments) -> Factor {
+        frame.span = Some(Span::find(root, self.candidates(frame, moments)));
+        self.restrict(root, frame, 0.0)
     }
 
     /// The live columns. Along a direction that the data cannot see, a ridge picks the least ‖w‖, however small it is.
