@@ -182,7 +182,7 @@ pub(crate) fn first_non_finite<T: Scalar>(entries: &[T]) -> Option<(usize, T)> {
 }
 
 /// Refuses a `what` that has not `expected` entries.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn require_length<P: Parameters>(what: &str, point: &P, expected: usize) -> Result<()> {
     point.check_layout()?;
     let found = point.entries().len();

@@ -1,7 +1,7 @@
 //! Stepping a run to its end.
 
 use super::line::{GENERAL, PLAIN};
-use super::{Run, Solution};
+use super::{GradientDescent, Run, Solution};
 use crate::batch::Batch;
 use crate::direction::Direction;
 use crate::error::{Interrupt, Result, Termination};
@@ -11,7 +11,7 @@ use crate::step::{self, Step};
 use crate::stop::Stop;
 use core::mem::{ManuallyDrop, forget, needs_drop};
 
-impl<F, D, S, B, R> Run<'_, F, D, S, B, R>
+impl<'a, F, D, S, B, R> Run<'a, F, D, S, B, R>
 where
     F: Differentiable + ?Sized,
     D: Direction<F::Point>,
@@ -19,8 +19,20 @@ where
     B: Batch<F>,
     R: Stop,
 {
+    /// A whole run. Minimizing and maximizing share its code.
+    #[inline(never)]
+    pub(super) fn solve(
+        settings: &'a GradientDescent<D, S, B, R>,
+        objective: &'a F,
+        start: F::Point,
+        maximizing: bool,
+        observer: &mut (impl Observer<F::Point> + ?Sized),
+    ) -> Result<Solution<F::Point>> {
+        Self::begin(settings, objective, start, maximizing)?.complete(observer)
+    }
+
     /// One iteration, shown to `observer`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn step_observed<const MODE: bool>(
         &mut self,
         observer: &mut (impl Observer<F::Point> + ?Sized),
@@ -50,19 +62,21 @@ where
     }
 
     /// Steps to the end under the eyes of `observer`, which first sees the current point.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn complete(mut self, observer: &mut (impl Observer<F::Point> + ?Sized)) -> Result<Solution<F::Point>> {
         self.wants_full_data |= observer.needs_full_data();
         observer.begin(&self.settings.stop.needs());
         if observer.observe(self.x(), &self.snapshot()).is_break() {
             self.end.get_or_insert(Interrupt::Stop(Termination::Requested));
         }
-        let is_light = self.settings.step.kind() == step::Kind::Blind
-            && !self.line.source.is_sampled()
-            && !needs_drop::<F::Point>();
+        let is_fixed = self.settings.step.kind() == step::Kind::Blind && !self.line.source.is_sampled();
         while self.end.is_none() {
             let is_plain = self.line.region.is_none() && !self.line.source.maximizing;
-            if is_light && is_plain && !self.monitor.needs_attention(self.line.here.norm) {
+            if const { !needs_drop::<F::Point>() }
+                && is_fixed
+                && is_plain
+                && !self.monitor.needs_attention(self.line.here.norm)
+            {
                 self = self.cruise(observer);
             } else if let Err(end) = self.step_observed::<GENERAL>(observer) {
                 self.end = Some(end);

@@ -19,7 +19,7 @@ use crate::stop::Stop;
 const SAMPLED_RISE: f64 = 30.0;
 
 /// Refuses strategies that cannot work together.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn require_pairing(direction: direction::Kind, step: step::Kind, is_sampled: bool) -> Result<()> {
     use {direction::Kind as D, step::Kind as S};
     require!(
@@ -40,7 +40,7 @@ pub(super) fn require_pairing(direction: direction::Kind, step: step::Kind, is_s
     Ok(())
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn require_usable_start<P: Parameters>(x: &P) -> Result<()> {
     x.check_layout()?;
     require!(!x.entries().is_empty(), "the start has no entries");
@@ -59,7 +59,7 @@ where
     R: Stop,
 {
     /// Validates everything and allocates all that the run will need, without evaluating.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn prepare(
         settings: &'a GradientDescent<D, S, B, R>,
         objective: &'a F,
@@ -95,7 +95,7 @@ where
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn begin(
         settings: &'a GradientDescent<D, S, B, R>,
         objective: &'a F,
@@ -117,7 +117,7 @@ where
     }
 
     /// Ends the run where it is. If nothing has ended it yet, the termination is [`Termination::Requested`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn finish(mut self) -> Result<Solution<F::Point>> {
         let reason = self.end.take().unwrap_or(Interrupt::Stop(Termination::Requested));
         match self.wind_up(self.line.source.objective.conclude(reason)) {
@@ -136,7 +136,7 @@ where
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn wind_up(&mut self, reason: Interrupt) -> Result<Termination> {
         let mut termination = match reason {
             Interrupt::Stop(termination) => termination,
@@ -163,7 +163,7 @@ where
     }
 
     /// What is known about `site`, which is not finite. Only copies leave the run, so that it can live in registers.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn accident(&self, site: &Site<F::Point>, before: &F::Point) -> Accident<F::Point> {
         let line = &self.line;
         Accident {

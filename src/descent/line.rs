@@ -85,7 +85,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     }
 
     /// Evaluates the current point: at the start, and for each new batch. Returns whether all is finite.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn refresh(&mut self) -> Result<bool, Interrupt> {
         let Site { x, gradient, value, norm } = &mut self.here;
         *value = self.source.evaluate(x, gradient, self.region.as_ref().map(Region::bounds))?;
@@ -138,7 +138,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     }
 
     /// Writes the point at `size` to `there`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn place<const MODE: bool>(&mut self, size: f64) -> Move {
         let (to, from, direction) = (self.there.x.entries_mut(), self.here.x.entries(), self.direction.entries());
         let size = Scalar::narrow(size);
@@ -152,7 +152,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     }
 
     /// [`place`](Self::place) along -g, without a penalty.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn place_downhill(&mut self, size: f64) -> Move {
         let Site { x, gradient, .. } = &self.here;
         let predicted =
@@ -167,7 +167,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     }
 
     /// Evaluates the point that was placed, but for the norm.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn evaluate<const MODE: bool>(&mut self, step: &Move) -> Result<(), Interrupt> {
         let Site { x, gradient, value, .. } = &mut self.there;
         let region = self.region.as_ref().filter(|_| MODE == GENERAL);
@@ -188,7 +188,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     }
 
     /// Evaluates the point that was placed, as a trial.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn measure(&mut self, size: f64, step: &Move) -> Result<Trial, Interrupt> {
         self.evaluate::<GENERAL>(step)?;
         let mut change;
@@ -209,7 +209,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     }
 
     /// A trial without its slope.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn compare(&self, size: f64, step: &Move, value: f64) -> Result<Trial, Interrupt> {
         if value == f64::NEG_INFINITY {
             return Err(super::trouble::infinite_value(self.source.maximizing).into());
@@ -260,7 +260,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     }
 
     /// Whether the trial is so near that slopes describe the line better than noisy values do.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn is_short(&self) -> bool {
         let (from, to) = (self.here.x.entries(), self.there.x.entries());
         vector::distance(to, from) <= Self::fraction_of_digits(1) * vector::norm(from)
@@ -280,7 +280,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Line<'a, F, B> {
     }
 
     /// Leaves the trial at `size` in `there`, if the search kept it. Returns it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn recall(&mut self, size: f64) -> Option<Trial> {
         if self.last.is_none_or(|last| last.size != size) {
             let (trial, value, norm) = self.kept.take().filter(|(kept, ..)| kept.size == size)?;

@@ -161,22 +161,22 @@ macro_rules! for_objective {
 for_objective! {
     /// Finds a local minimum of `objective`, from `start`.
     fn minimize(self, objective, start: F::Point) -> Solution<F::Point> {
-        Run::begin(self, objective, start, false)?.complete(&mut ())
+        Run::solve(self, objective, start, false, &mut ())
     }
 
     /// Finds a local maximum of `objective`, from `start`.
     fn maximize(self, objective, start: F::Point) -> Solution<F::Point> {
-        Run::begin(self, objective, start, true)?.complete(&mut ())
+        Run::solve(self, objective, start, true, &mut ())
     }
 
     /// [`minimize`](Self::minimize), under the eyes of an [`Observer`].
     fn minimize_observed(self, objective, start: F::Point, observer: &mut (impl Observer<F::Point> + ?Sized)) -> Solution<F::Point> {
-        Run::begin(self, objective, start, false)?.complete(observer)
+        Run::solve(self, objective, start, false, observer)
     }
 
     /// [`maximize`](Self::maximize), under the eyes of an [`Observer`].
     fn maximize_observed(self, objective, start: F::Point, observer: &mut (impl Observer<F::Point> + ?Sized)) -> Solution<F::Point> {
-        Run::begin(self, objective, start, true)?.complete(observer)
+        Run::solve(self, objective, start, true, observer)
     }
 
     /// Evaluates `start`, and returns a minimizing [`Run`] for you to step.

@@ -37,7 +37,7 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Path<F> for Line<'_, F, B> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn trial(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
         if !(size > 0.0) {
             return Ok(None);
@@ -96,7 +96,7 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Line<'_, F, B> {
 
     /// A trial that is not worth evaluating, because its point overflowed or its path has bent uphill.
     /// It is too long, unless a falling value has already led `x` to the edge of its range.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn too_long(&self, size: f64) -> Result<Option<Trial>, Interrupt> {
         if self.is_at_edge() {
             return Err(super::trouble::runaway_point().into());

@@ -62,7 +62,7 @@ where
     R: Stop,
 {
     /// Takes one step. Returns false, having taken none, once the run has ended; [`finish`](Self::finish) says how.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn step(&mut self) -> bool {
         let iteration = self.line.iteration;
         if self.end.is_none()
@@ -73,7 +73,7 @@ where
         self.line.iteration > iteration
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn iterate<const MODE: bool>(&mut self) -> Result<(), Interrupt> {
         let is_sampled = self.line.source.is_sampled();
         let mut ends_epoch = true;
@@ -99,7 +99,7 @@ where
     }
 
     /// Finds a direction and a size, validates the new point, and moves there. Returns false if no size will do.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn descend<const MODE: bool>(&mut self) -> Result<bool, Interrupt> {
         let GradientDescent { direction, step, .. } = self.settings;
         let is_blind = step.kind() == step::Kind::Blind;
@@ -141,7 +141,7 @@ where
         Ok(true)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn aim<const MODE: bool>(&mut self) -> Result<()> {
         let (direction, line) = (&self.settings.direction, &mut self.line);
         let length = line.here.x.entries().len();
@@ -176,7 +176,7 @@ where
     }
 
     /// Asks the stopping rule. A gradient of exactly zero needs no probe, and outranks a budget.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn judge(&mut self) -> Result<(), Interrupt> {
         let snapshot = self.snapshot();
         let reason = self.settings.stop.check(&mut self.stop, &snapshot);

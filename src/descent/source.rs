@@ -58,7 +58,7 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Source<'_, F, B> {
         Ok(self.signed(value.widen()))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn evaluate(
         &mut self,
         x: &F::Point,

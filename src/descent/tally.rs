@@ -42,7 +42,7 @@ where
     }
 
     /// The current figures.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn snapshot(&self) -> Snapshot {
         let (source, here) = (&self.line.source, &self.line.here);
         Snapshot {
@@ -87,7 +87,7 @@ where
     }
 
     /// Evaluates the current point, on the batch or on the whole objective.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn refresh(&mut self) -> Result<(), Interrupt> {
         if !self.line.refresh()? {
             return Err(self.accident(&self.line.here, &self.line.there.x).explain().into());
@@ -139,7 +139,7 @@ where
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn account_for_full_data(&mut self) {
         let here = &self.line.here;
         self.monitor.track(here.value, here.norm, self.line.rounding());

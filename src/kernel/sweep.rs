@@ -13,7 +13,7 @@ const PIECE: usize = 1 << 17;
 
 /// Calls `entry(outputs[..][i], inputs[..][i])` for every `i`, and adds up what it returns.
 /// All slices have one length. `entry` should be free of calls, so that it vectorizes.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn sweep<T: Scalar, const W: usize, const R: usize, const S: usize>(
     mut outputs: [&mut [T]; W],
     inputs: [&[T]; R],

@@ -30,7 +30,7 @@ pub(crate) fn norm<T: Scalar>(v: &[T]) -> f64 {
 }
 
 /// [`norm`], where another pass has already added up the squares.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn norm_from<T: Scalar>(squares: f64, v: &[T]) -> f64 {
     if is_accurate::<T>(squares) { Float::sqrt(squares) } else { rescaled_norm(v.iter().map(|v| v.widen())) }
 }
@@ -42,7 +42,7 @@ pub(crate) fn distance<T: Scalar>(a: &[T], b: &[T]) -> f64 {
     if is_accurate::<T>(squares) { Float::sqrt(squares) } else { rescaled_norm(differences) }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn rescaled_norm(entries: impl Iterator<Item = f64> + Clone) -> f64 {
     let scale = entries.clone().fold(f64::MIN_POSITIVE, |scale, entry| scale.max(entry.abs()));
     scale * Float::sqrt(entries.map(|entry| (entry / scale) * (entry / scale)).sum::<f64>())

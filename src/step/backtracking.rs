@@ -44,7 +44,7 @@ impl Backtracking {
     }
 
     /// `slack` is how far the value may rise.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn search<F: ?Sized>(&self, path: &mut impl Path<F>, first: f64, slack: f64) -> Result<Option<f64>, Interrupt> {
         let Some(mut trial) = path.trial(first)? else { return Ok(None) };
         let is_steep = |trial: &Trial| !trial.bent && trial.slope < STEEP * trial.start_slope;

@@ -37,7 +37,7 @@ impl Wolfe {
         Self { decrease, curvature }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn search<F: ?Sized>(&self, path: &mut impl Path<F>, first: f64) -> Result<Option<f64>, Interrupt> {
         match path.trial(first)? {
             Some(trial) if trial.decreases(self.decrease) && self.is_flat(&trial) => Ok(Some(first)),
