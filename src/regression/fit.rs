@@ -141,7 +141,9 @@ impl<T: Scalar, L: Loss> Fit<T, L> {
         let (centre, coefficients) = (&vec![0.0; needed], &widened(&self.coefficients));
         let mut scores = vec![0.0; x.rows()];
         Affine { centre, coefficients, intercept: self.intercept.widen() }.map_scores(x, &mut scores, &|_, _| {});
-        if first_non_finite(&scores).is_some() { Err(explain_non_finite(x)) } else { Ok(scores) }
+        let is_unread = coefficients.iter().all(|&w| w == 0.0);
+        let is_finite = if is_unread { x.find_non_finite().is_none() } else { first_non_finite(&scores).is_none() };
+        if is_finite { Ok(scores) } else { Err(explain_non_finite(x)) }
     }
 }
 

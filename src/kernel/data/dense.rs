@@ -193,7 +193,9 @@ impl<T: Scalar> Rows for Dense<'_, T> {
     }
 
     fn tile_rows(&self) -> usize {
-        if self.by_rows { 1 << (TILE_ENTRIES / self.columns.max(1)).clamp(GROUP, TILE).ilog2() } else { TILE }
+        // Losses vectorize from 16 rows on, which matters unless the rows are very long.
+        let least = if self.columns > TILE_ENTRIES { GROUP } else { 16 };
+        if self.by_rows { 1 << (TILE_ENTRIES / self.columns.max(1)).clamp(least, TILE).ilog2() } else { TILE }
     }
 
     fn gaps(&self) -> Option<&[bool]> {

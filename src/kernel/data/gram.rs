@@ -3,7 +3,7 @@
 //! A general matrix product would do twice the work, and copy each tile once more.
 
 use super::lines::{LANES, load, split};
-use super::prefetch::hint;
+use super::prefetch::{distant_hint, hint, prefetch};
 use super::triangle::Triangle;
 use super::{Packed, Rows, TILE, Units, pieces, reduce, tiles, weights_of};
 use crate::kernel::vectorized;
@@ -163,6 +163,9 @@ impl<S: Simd, U: Lane> Block<'_, S, U> {
             right[n] = lines(panel + n);
         }
         for column in (self.first..panels.columns.min((panel + N) * U::WIDTH)).step_by(M) {
+            for m in 0..M {
+                prefetch(&self.out.padded_row_mut(column + m)[panel * U::WIDTH..][..N * U::WIDTH]);
+            }
             let sums = products::<S, U, M, N>(simd, lines(column / U::WIDTH), column % U::WIDTH, right);
             for m in 0..M {
                 let out = &mut self.out.padded_row_mut(column + m)[panel * U::WIDTH..][..N * U::WIDTH];
@@ -194,6 +197,8 @@ fn products<S: Simd, U: Lane, const M: usize, const N: usize>(
     }
     let mut sums = [[zero; N]; M];
     for row in 0..rows {
+        // The next panel on the left follows this one in memory.
+        distant_hint(left.as_ptr().wrapping_add(rows + row));
         let (factors, mut vectors) = (&U::entries(&left[row])[lane..lane + M], [zero; N]);
         for n in 0..N {
             vectors[n] = U::Vector::<S>::load_array_ref(simd, &right[n][row]);

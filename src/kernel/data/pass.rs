@@ -22,13 +22,17 @@ impl Affine<'_> {
     }
 
     /// Writes the score of every row, and hands each tile of them to `finish` with the index of its first row.
+    /// If all coefficients are zero, the data are not read.
     pub(crate) fn map_scores(&self, x: &dyn Rows, out: &mut [f64], finish: &(dyn Fn(usize, &mut [f64]) + Sync)) {
         let (offset, length) = (self.offset(x), x.rows().div_ceil(pieces(x, x.rows(), 0)));
+        let is_flat = self.coefficients.iter().all(|&w| w == 0.0);
         for_each_chunk(out, length, 0, &|piece, out| {
             for (index, scores) in out.chunks_mut(TILE).enumerate() {
                 let first = piece * length + index * TILE;
                 scores.fill(offset);
-                x.add_scores(&Pick::Range(first..first + scores.len()), self.centre, self.coefficients, scores);
+                if !is_flat {
+                    x.add_scores(&Pick::Range(first..first + scores.len()), self.centre, self.coefficients, scores);
+                }
                 finish(first, scores);
             }
         });
