@@ -2,10 +2,10 @@
 
 use crate::support::*;
 use downhill::nalgebra::{DMatrix, DVector, Matrix3x1, Vector3};
+#[cfg(feature = "sparse")]
 use downhill::nalgebra_sparse::{CooMatrix, CsrMatrix};
 use downhill::prelude::*;
-use downhill::regression::{Features, Fit, Values};
-use ndarray::{Array1, Array2, ShapeBuilder, s};
+use downhill::regression::{Features, Values};
 
 fn fitted(x: &impl Features<f64>, y: &(impl Values<f64> + ?Sized)) -> Vec<f64> {
     line(&LinearRegression::new(x, y).unwrap().fit().unwrap())
@@ -16,14 +16,29 @@ fn every_kind_of_matrix_gives_the_same_fit() {
     let x = uniform(20, 3, 1).map(|entry| if entry < 0.0 { 0.0 } else { entry });
     let y = targets(&x, 1);
     let (spaced, spaced_y) = (x.kronecker(&Vector3::x()), y.kronecker(&Vector3::x()));
-    let entry = |(i, j): (usize, usize)| x[(i % 20, j % 3)];
-    let (c_order, f_order) = (Array2::from_shape_fn((40, 6), entry), Array2::from_shape_fn((40, 6).f(), entry));
-    let strided = Array2::from_shape_fn((40, 6), |(i, j)| x[(i / 2, j / 2)]);
-    let array_y = Array1::from_iter(spaced_y.iter().copied());
     for found in [
         fitted(&RowMajor::new(&row_major(&x), 3), y.as_slice()),
         fitted(&spaced.rows_with_step(0, 20, 2), &spaced_y.rows_with_step(0, 20, 2)),
+        #[cfg(feature = "sparse")]
         fitted(&CsrMatrix::from(&x), &y),
+    ] {
+        assert_close(&found, &fitted(&x, &y), 1e-14);
+    }
+    assert_close(&fitted(&Matrix3x1::new(0.0, 1.0, 2.0), &Vector3::new(1.0, 3.0, 5.0)), &[1.0, 2.0], 1e-15);
+}
+
+#[cfg(feature = "ndarray")]
+#[test]
+fn every_layout_of_an_ndarray_gives_the_same_fit() {
+    use ndarray::{Array1, Array2, ShapeBuilder, s};
+
+    let x = uniform(20, 3, 1);
+    let y = targets(&x, 1);
+    let entry = |(i, j): (usize, usize)| x[(i % 20, j % 3)];
+    let (c_order, f_order) = (Array2::from_shape_fn((40, 6), entry), Array2::from_shape_fn((40, 6).f(), entry));
+    let strided = Array2::from_shape_fn((40, 6), |(i, j)| x[(i / 2, j / 2)]);
+    let array_y = Array1::from_iter(y.kronecker(&Vector3::x()).iter().copied());
+    for found in [
         fitted(&Array2::from_shape_fn((20, 3), entry), &array_y.slice(s![..;3])),
         fitted(&c_order.slice(s![20.., 3..]), &y),
         fitted(&f_order.slice(s![20.., 3..]), &y),
@@ -31,9 +46,9 @@ fn every_kind_of_matrix_gives_the_same_fit() {
     ] {
         assert_close(&found, &fitted(&x, &y), 1e-14);
     }
-    assert_close(&fitted(&Matrix3x1::new(0.0, 1.0, 2.0), &Vector3::new(1.0, 3.0, 5.0)), &[1.0, 2.0], 1e-15);
 }
 
+#[cfg(feature = "sparse")]
 #[test]
 fn a_timestamp_among_sparse_columns_keeps_its_digits() {
     let x = DMatrix::from_fn(60, 2, |i, j| [1.6e12 + i as f64, f64::from(i % 5 == 0)][j]);
@@ -60,6 +75,7 @@ fn a_non_finite_entry_is_named_in_every_layout() {
         for message in [
             refusal(LinearRegression::new(&x, &y)),
             refusal(LinearRegression::from_rows(&row_major(&x), 10, &y)),
+            #[cfg(feature = "sparse")]
             refusal(LinearRegression::new(&CsrMatrix::from(&x), &y)),
             refusal(fit.predict(&x)),
         ] {
@@ -104,15 +120,18 @@ fn bad_data_and_settings_are_refused_with_their_cause() {
     assert!(model().value(&DVector::zeros(5)).is_nan());
 }
 
+#[cfg(feature = "serde")]
 #[test]
 fn a_fit_survives_serialization() {
     let x = uniform(20, 3, 1);
     let fit = LinearModel::with_loss(&x, &targets(&x, 1), Huber(0.5)).unwrap().fit().unwrap();
-    let loaded: Fit<f64, Huber> = serde_json::from_str(&serde_json::to_string(&fit).unwrap()).unwrap();
+    let loaded: downhill::regression::Fit<f64, Huber> =
+        serde_json::from_str(&serde_json::to_string(&fit).unwrap()).unwrap();
     assert_eq!(loaded, fit);
 }
 
 /// Each row has one of 100,000 levels, so a ridge shrinks each level's mean by a known factor.
+#[cfg(feature = "sparse")]
 #[test]
 fn very_many_sparse_columns_need_no_square_matrix() {
     let (rows, columns, l2) = (600, 100_000, 1e-3);

@@ -35,10 +35,13 @@ fn check_kernels(rows: usize, columns: usize) {
     let [y, weights] = [2, 3].map(|seed| DVector::from(exact(uniform(rows, 1, seed)).column(0).add_scalar(1.5)));
     let at: DVector<f64> = exact(uniform(columns + 1, 1, 4)).column(0).into();
     let (flat, padded) = (row_major(&x), x.clone().insert_row(0, f64::NAN));
-    let (view, sparse) = (padded.rows(1, rows), downhill::nalgebra_sparse::CsrMatrix::from(&x));
+    let view = padded.rows(1, rows);
+    #[cfg(feature = "sparse")]
+    let sparse = downhill::nalgebra_sparse::CsrMatrix::from(&x);
     let models = [
         LinearRegression::new(&x, &y),
         LinearRegression::new(&view, &y),
+        #[cfg(feature = "sparse")]
         LinearRegression::new(&sparse, &y),
         LinearRegression::from_rows(&flat, columns, &y),
     ]

@@ -86,17 +86,21 @@ impl Real {
         Self(serde_json::from_str(&read(&format!("real/{name}.json"))).unwrap())
     }
 
-    fn get<T: serde::de::DeserializeOwned>(&self, key: &str) -> T {
+    fn number(&self, key: &str) -> f64 {
+        self.0[key].as_f64().unwrap()
+    }
+
+    fn list(&self, key: &str) -> Vec<f64> {
         serde_json::from_value(self.0[key].clone()).unwrap()
     }
 
     fn samples(&self, prefix: &str) -> (DMatrix<f64>, Vec<f64>) {
-        let rows: Vec<Vec<f64>> = self.get(&format!("{prefix}x"));
-        (DMatrix::from_fn(rows.len(), rows[0].len(), |i, j| rows[i][j]), self.get(&format!("{prefix}y")))
+        let rows: Vec<Vec<f64>> = serde_json::from_value(self.0[format!("{prefix}x")].clone()).unwrap();
+        (DMatrix::from_fn(rows.len(), rows[0].len(), |i, j| rows[i][j]), self.list(&format!("{prefix}y")))
     }
 
     fn line(&self) -> Vec<f64> {
-        [vec![self.get("intercept_value")], self.get("coefficients")].concat()
+        [vec![self.number("intercept_value")], self.list("coefficients")].concat()
     }
 }
 
@@ -121,7 +125,7 @@ fn one_epoch_repeats_a_published_tensorflow_run() {
     let real = Real::read("sine");
     let ((x, y), (test_x, test_y)) = (real.samples(""), real.samples("test_"));
     let (model, start) =
-        (LinearRegression::new(&x, &y).unwrap(), DVector::from_vec(vec![real.get("b0"), real.get("w0")]));
+        (LinearRegression::new(&x, &y).unwrap(), DVector::from_vec(vec![real.number("b0"), real.number("w0")]));
     let sgd = GradientDescent::sgd(0.4f32.into()).batch(MiniBatch::new(1).in_order()).stop(MaxEpochs(1));
     let point = sgd.minimize(&model, start.clone()).unwrap().x;
     assert_close(point.as_slice(), &[-2.20276962, 10.49069343], 1e-9);

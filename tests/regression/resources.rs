@@ -56,6 +56,7 @@ fn a_fit_does_not_copy_the_data() {
     assert!(bytes < size_of_val(x.as_slice()) / 4, "{bytes} bytes");
 }
 
+#[cfg(feature = "parallel")]
 #[test]
 fn the_number_of_threads_changes_no_bit() {
     let x = uniform(110_000, 2, 1);
