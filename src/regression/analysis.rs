@@ -50,7 +50,7 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
         let (deviations, spread) = (&problem.columns.deviation, problem.targets.deviation[0]);
         require!(found == deviations.len(), "the data have {} columns, but the fit has {found}", deviations.len());
         let unit = if self.loss.family() == Family::Squared && spread > 0.0 { spread } else { 1.0 };
-        Ok(narrowed(fit.coefficients.iter().zip(deviations).map(|(w, deviation)| w.widen() * deviation / unit)))
+        Ok(narrowed(fit.wide_line().0.iter().zip(deviations).map(|(w, deviation)| w * deviation / unit)))
     }
 
     /// A table of `fit` to print, with R² and, where they exist, the standard errors.
@@ -63,11 +63,12 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
         }
         let error = vector::norm(&errors) / problem.columns.weight.sqrt();
         let is_least_squares = self.loss.family() == Family::Squared;
+        let (coefficients, intercept) = fit.wide_line();
         Ok(Summary {
             names: Vec::new(),
             samples: self.targets.len(),
-            intercept: self.settings.has_intercept.then_some(fit.intercept.widen()),
-            coefficients: widened(&fit.coefficients),
+            intercept: self.settings.has_intercept.then_some(intercept),
+            coefficients,
             standard_errors: is_least_squares.then(|| standard_errors(&problem, fit.value.widen()).ok()).flatten(),
             standardized,
             correlations: target_correlations(&problem),

@@ -6,12 +6,15 @@ use super::solve::Solved;
 use crate::error::{Result, Termination, fault, require};
 use crate::kernel::data::{Dense, Rows, moments::Moments, pass::Affine};
 use crate::kernel::vector;
-use crate::parameters::{Scalar, first_non_finite, widened};
+use crate::parameters::{Scalar, first_non_finite};
 use alloc::{vec, vec::Vec};
 use core::fmt;
 use nalgebra::DVector;
 
 /// A fitted [`LinearModel`](super::LinearModel), in the units of the data. It borrows nothing.
+///
+/// In `f32`, the coefficients and the intercept are rounded, which matters where a column lies far from zero.
+/// The methods use the unrounded value of each, unless you have changed it.
 ///
 /// ```
 /// use downhill::prelude::*;
@@ -54,6 +57,9 @@ pub struct Fit<T: Scalar = f64, L = Squared> {
     pub termination: Termination,
     /// The loss that was fitted.
     pub loss: L,
+    /// The coefficients and then the intercept, if `T` cannot hold them: b and x·w may cancel in all of its digits.
+    #[cfg_attr(feature = "serde", serde(default))]
+    unrounded: Vec<f64>,
 }
 
 impl<T: Scalar, L: Loss> Fit<T, L> {
@@ -63,6 +69,7 @@ impl<T: Scalar, L: Loss> Fit<T, L> {
         if first_non_finite(&entries).is_some() {
             return Err(fault!(NonFinite, "a fitted coefficient overflows; rescale the targets or the columns"));
         }
+        let is_exact = entries.iter().zip(&line).all(|(entry, &wide)| entry.widen() == wide);
         let (intercept, value) = (entries.pop().unwrap_or_default(), T::narrow(value));
         let coefficients = DVector::from_vec(entries);
         Ok(Self {
@@ -74,7 +81,17 @@ impl<T: Scalar, L: Loss> Fit<T, L> {
             evaluations,
             termination,
             loss,
+            unrounded: if is_exact { Vec::new() } else { line },
         })
+    }
+
+    /// The coefficients and the intercept, each unrounded for as long as its public field holds its rounding.
+    pub(super) fn wide_line(&self) -> (Vec<f64>, f64) {
+        let widen = |entry: T, unrounded: Option<&f64>| {
+            unrounded.copied().filter(|&wide| T::narrow(wide) == entry).unwrap_or(entry.widen())
+        };
+        let coefficients = self.coefficients.iter().enumerate().map(|(j, &w)| widen(w, self.unrounded.get(j)));
+        (coefficients.collect(), widen(self.intercept, self.unrounded.last()))
     }
 
     /// Whether a tolerance or the precision floor ended the descent. It always is for `fit`.
@@ -138,9 +155,9 @@ impl<T: Scalar, L: Loss> Fit<T, L> {
     pub(super) fn wide_scores(&self, x: &dyn Rows) -> Result<Vec<f64>> {
         let (found, needed) = (x.columns(), self.coefficients.len());
         require!(found == needed, "the data have {found} columns, but the fit has {needed} coefficients");
-        let (centre, coefficients) = (&vec![0.0; needed], &widened(&self.coefficients));
+        let (centre, (coefficients, intercept)) = (&vec![0.0; needed], self.wide_line());
         let mut scores = vec![0.0; x.rows()];
-        Affine { centre, coefficients, intercept: self.intercept.widen() }.map_scores(x, &mut scores, &|_, _| {});
+        Affine { centre, coefficients: &coefficients, intercept }.map_scores(x, &mut scores, &|_, _| {});
         let is_unread = coefficients.iter().all(|&w| w == 0.0);
         let is_finite = if is_unread { x.find_non_finite().is_none() } else { first_non_finite(&scores).is_none() };
         if is_finite { Ok(scores) } else { Err(explain_non_finite(x)) }

@@ -126,6 +126,25 @@ fn single_precision_sums_do_not_drift() {
     assert_close(&[fit.intercept, fit.coefficients[0], fit.coefficients[1]].map(f64::from), &[4.0, 2.0, -3.0], 1e-6);
 }
 
+/// The times are exact in `f32`. The intercept is -3(2²³ + 1)/7 ≈ -3.6·10⁶, which `f32` holds to 1/4.
+#[test]
+fn single_precision_predictions_survive_an_offset() {
+    let x = DMatrix::from_fn(100, 1, |i, _| 128.0 * (8_388_609 + 7 * i) as f32);
+    let y = DVector::from_fn(100, |i, _| (3 * i) as f32 + [1.0, -1.0, -1.0, 1.0][i % 4]);
+    let trend = DVector::from_fn(100, |i, _| (3 * i) as f32);
+    let model = LinearRegression::new(&x, &y).unwrap();
+    for mut fit in [model.fit().unwrap(), model.fit_with(&GradientDescent::lbfgs()).unwrap()] {
+        assert!((fit.predict(&x).unwrap() - &trend).amax() < 1e-3);
+        let errors = [fit.value.into(), fit.mse(&x, &y).unwrap().into(), model.summary(&fit).unwrap().mse];
+        assert_close(&errors, &[1.0; 3], 1e-6);
+        #[cfg(feature = "serde")]
+        assert_eq!(fit, serde_json::from_str(&serde_json::to_string(&fit).unwrap()).unwrap());
+
+        (fit.coefficients[0], fit.intercept) = (0.5, 0.0);
+        assert_eq!(fit.scores(&x).unwrap(), x.column(0) / 2.0, "changed fields count");
+    }
+}
+
 #[test]
 fn single_precision_rounding_does_not_hide_lost_rank() {
     let mut x = uniform(50, 3, 2).cast::<f32>();
