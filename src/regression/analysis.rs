@@ -53,19 +53,26 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
         Ok(narrowed(fit.wide_line().0.iter().zip(deviations).map(|(w, deviation)| w * deviation / unit)))
     }
 
-    /// A table of `fit` to print, with R² and, where they exist, the standard errors.
+    /// A table of `fit` to print, with the measures of fit that suit the loss and, where they exist, standard errors.
     pub fn summary(&self, fit: &Fit<T, L>) -> Result<Summary> {
         let (problem, standardized) = (self.problem()?, widened(&self.standardized_coefficients(fit)?));
-        let mut errors = fit.wide_scores(problem.samples.x)?;
-        for (i, (error, target)) in errors.iter_mut().zip(&*self.targets).enumerate() {
-            let root = self.row_weights().map_or(1.0, |weights| weights[i].sqrt());
-            *error = if root > 0.0 { root * (self.loss.response(*error) - target.widen()) } else { 0.0 };
-        }
+        let (scores, family) = (fit.wide_scores(problem.samples.x)?, self.loss.family());
+        // What `term` makes of each row's weight, score and target. A row without weight may overflow.
+        let terms = |term: &dyn Fn(f64, f64, f64) -> f64| -> Vec<f64> {
+            let weight = |i: usize| self.row_weights().map_or(1.0, |weights| weights[i]);
+            let counted = (0..scores.len()).filter(|&i| weight(i) > 0.0);
+            counted.map(|i| term(weight(i), scores[i], self.targets[i].widen())).collect()
+        };
+        let mean = |judge: &dyn Fn(f64, f64) -> f64| {
+            terms(&|weight, score, target| weight * judge(score, target)).iter().sum::<f64>() / problem.columns.weight
+        };
+        let errors = terms(&|weight, score, target| weight.sqrt() * (self.loss.response(score) - target));
         let error = vector::norm(&errors) / problem.columns.weight.sqrt();
-        let is_least_squares = self.loss.family() == Family::Squared;
+        let is_least_squares = family == Family::Squared;
         let (coefficients, intercept) = fit.wide_line();
         Ok(Summary {
-            names: Vec::new(),
+            names: None,
+            family,
             samples: self.targets.len(),
             intercept: self.settings.has_intercept.then_some(intercept),
             coefficients,
@@ -73,6 +80,8 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
             standardized,
             correlations: target_correlations(&problem),
             dependent_columns: fit.dependent_columns.clone().unwrap_or_default(),
+            mean_loss: mean(&|score, target| self.loss.value(score, target)),
+            accuracy: (family == Family::Logistic).then(|| mean(&super::fit::hit)),
             mse: error * error,
             r_squared: super::fit::explained(error, problem.targets.deviation[0]),
         })

@@ -169,6 +169,15 @@ pub(super) fn explained(error: f64, deviation: f64) -> f64 {
     if deviation > 0.0 { 1.0 - (error / deviation).powi(2) } else { f64::from(error == 0.0) }
 }
 
+fn likelier_label(score: f64) -> f64 {
+    f64::from(score > 0.0)
+}
+
+/// 1 if `score` gives `label`, and otherwise 0.
+pub(super) fn hit(score: f64, label: f64) -> f64 {
+    f64::from(likelier_label(score) == label)
+}
+
 impl<T: Scalar> Fit<T, Logistic> {
     /// The likelier label of each row of `x`, 0 or 1. [`predict`](Self::predict) gives the probabilities.
     ///
@@ -181,12 +190,12 @@ impl<T: Scalar> Fit<T, Logistic> {
     /// # Ok::<(), downhill::Error>(())
     /// ```
     pub fn classify(&self, x: &impl Features<T>) -> Result<DVector<T>> {
-        self.map_scores(x, |score| f64::from(score > 0.0))
+        self.map_scores(x, likelier_label)
     }
 
     /// The share of the rows that [`classify`](Self::classify) labels rightly.
     pub fn accuracy(&self, x: &impl Features<T>, y: &(impl Values<T> + ?Sized)) -> Result<T> {
-        let hits = self.compare(x, &y.to_values(), |score, label| f64::from(f64::from(score > 0.0) == label))?;
+        let hits = self.compare(x, &y.to_values(), hit)?;
         Ok(T::narrow(hits.iter().sum::<f64>() / hits.len() as f64))
     }
 }

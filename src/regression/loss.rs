@@ -91,7 +91,9 @@ pub trait Loss: Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     Squared,
-    BuiltIn,
+    Logistic,
+    Poisson,
+    Huber,
     Custom,
 }
 
@@ -209,7 +211,7 @@ impl Loss for Logistic {
     }
 
     fn family(&self) -> Family {
-        Family::BuiltIn
+        Family::Logistic
     }
 }
 
@@ -255,7 +257,7 @@ impl Loss for Poisson {
     }
 
     fn family(&self) -> Family {
-        Family::BuiltIn
+        Family::Poisson
     }
 }
 
@@ -298,6 +300,6 @@ impl Loss for Huber {
     }
 
     fn family(&self) -> Family {
-        Family::BuiltIn
+        Family::Huber
     }
 }

@@ -198,8 +198,9 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
     /// Columns may have any units and offsets, and may be constant or collinear; see [`Fit::dependent_columns`].
     ///
     /// # Errors
-    /// `InvalidInput` for a bad setting or a single class; `Unbounded` where the classes separate and there is no
-    /// penalty; `NotConverged`, with the best point, if the minimum was not reached.
+    /// `InvalidInput` for a bad setting, a single class or counts that are all 0; `Unbounded` where there is no penalty
+    /// and the classes separate, or a group's counts are all 0; `NotConverged`, with the best point, if the minimum
+    /// was not reached.
     pub fn fit(&self) -> Result<Fit<T, L>>
     where
         L: Clone,

@@ -3,6 +3,7 @@
 use crate::support::*;
 use downhill::nalgebra::{DMatrix, DVector};
 use downhill::prelude::*;
+use downhill::regression::{Logistic, Poisson};
 
 fn correlation(a: DVector<f64>, b: DVector<f64>) -> f64 {
     a.add_scalar(-a.mean()).normalize().dot(&b.add_scalar(-b.mean()).normalize())
@@ -51,9 +52,34 @@ fn standard_errors_are_refused_where_they_mean_nothing() {
     assert!(errors(LinearRegression::new(&x.rows(0, 3), &y.rows(0, 3)).unwrap()).contains("more than 3 rows"));
     x.set_column(1, &(x.column(0) * 2.0));
     let model = LinearRegression::new(&x, &y).unwrap();
-    let table = model.summary(&model.fit().unwrap()).unwrap().names(["inches"]).to_string();
+    let table = model.summary(&model.fit().unwrap()).unwrap().names(["inches", "halves"]).to_string();
     assert!(table.contains("inches") && table.contains("depends on the others") && !table.contains("std. error"));
     assert!(errors(model).contains("columns [1] depend"));
+}
+
+#[test]
+fn a_summary_reports_a_wrong_number_of_names() {
+    let (x, y) = (uniform(9, 2, 1), noise(9, 1));
+    let model = LinearRegression::new(&x, &y).unwrap();
+    let plain = model.summary(&model.fit().unwrap()).unwrap();
+    let expected = |amount| format!("too {amount} names, so none is used: give 2, one for each column\n{plain}");
+    assert_eq!(plain.clone().names(["age"]).to_string(), expected("few"));
+    assert_eq!(plain.clone().names(["constant", "age", "dose"]).to_string(), expected("many"));
+    assert_eq!(plain.clone().names(0..).to_string(), expected("many"));
+}
+
+/// By weight, the groups have the means 1/4 and 3/4, which both models predict.
+#[test]
+fn a_summary_has_the_measures_that_suit_its_loss() {
+    fn last_line(loss: impl Loss + Clone) -> String {
+        let (x, y) = (RowMajor::new(&[0.0, 0.0, 1.0, 1.0, 1e6], 1), [0.0, 1.0, 0.0, 1.0, 0.0]);
+        let model = LinearModel::with_loss(&x, &y, loss).unwrap().weights(&[3.0, 1.0, 1.0, 3.0, 0.0]);
+        model.summary(&model.fit().unwrap()).unwrap().to_string().lines().last().unwrap().into()
+    }
+    let entropy = -0.25 * 0.25f64.ln() - 0.75 * 0.75f64.ln();
+    assert_eq!(last_line(Logistic), format!("5 samples, mean loss {entropy:.6}, accuracy 0.750000"));
+    assert_eq!(last_line(Poisson), format!("5 samples, mean loss {:.6}", (1.0 + entropy) / 2.0));
+    assert_eq!(last_line(Huber(1.0)), "5 samples, mean loss 0.093750, MSE 0.187500, R² 0.250000");
 }
 
 #[test]

@@ -20,12 +20,14 @@ fn with_row(x: f64, label: f64) -> Vec<f64> {
 
 #[track_caller]
 fn assert_separates<T: std::fmt::Debug>(result: Result<T>) {
+    assert_unbounded(result, "the classes separate");
+}
+
+#[track_caller]
+fn assert_unbounded<T: std::fmt::Debug>(result: Result<T>, cause: &str) {
     let error = result.unwrap_err();
     let message = error.to_string();
-    assert!(
-        matches!(error, Error::Unbounded(_)) && message.contains("separate") && message.contains("ridge"),
-        "{message}"
-    );
+    assert!(matches!(error, Error::Unbounded(_)) && message.contains(cause) && message.contains("ridge"), "{message}");
     assert!(error.best().is_some());
 }
 
@@ -138,7 +140,8 @@ fn collinear_columns_share_their_effect() {
 fn poisson_gives_the_log_means_unless_a_group_has_no_events() {
     let fit = |counts: [f64; 8]| PoissonRegression::from_rows(&GROUPS, 1, &counts).unwrap().fit();
     assert_close(&line(&fit([0.0, 1.0, 2.0, 5.0, 1e6, 3e6, 0.0, 0.0]).unwrap()), &[2f64.ln(), 5e5f64.ln()], 1e-9);
-    assert_separates(fit([0.0, 0.0, 0.0, 0.0, 1.0, 3.0, 0.0, 2.0]));
+    assert_unbounded(fit([0.0, 0.0, 0.0, 0.0, 1.0, 3.0, 0.0, 2.0]), "counts are all 0");
+    assert!(refusal(fit([0.0; 8])).contains("every target is 0, so the intercept has no finite optimum"));
 }
 
 /// ln cosh of the residual, with only what the trait requires. A `bias` makes its derivative wrong.

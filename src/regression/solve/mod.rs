@@ -132,7 +132,7 @@ impl<'a> Problem<'a> {
             self.samples.y_scale = power_of_two(magnitude).recip();
             self.settings.l1 = (self.settings.l1 * self.samples.y_scale).min(1e300);
         }
-        self.require_two_classes()?;
+        self.require_finite_intercept()?;
         let mut solved =
             if self.has_factor || !self.can_afford_factor() { self.descend()? } else { self.try_unfactored()? };
         (solved.line, solved.value) = self.unscaled(solved.line, solved.value);

@@ -7,7 +7,6 @@ use super::frame::Line;
 use super::guide::{Corrected, Guide, Unfactored};
 use super::local::Local;
 use super::orthant::{Hessian, Orthant};
-use super::separation::separated;
 use super::{Frame, MOST_IMBALANCE, Problem, Solved};
 use crate::error::{Result, Termination, fault};
 use crate::kernel::data::pass::{Affine, Samples, Scratch};
@@ -105,7 +104,7 @@ impl Problem<'_> {
             if (may_be_moving && self.has_moved_along_separation(&before, &line))
                 || (verdict.is_some() && self.has_leapt_along_separation(&line, &bends))
             {
-                return Err(blame(separated()));
+                return Err(blame(self.separated()));
             }
             let Progress { iterations, evaluations, .. } = progress;
             if let Some(termination) = verdict {

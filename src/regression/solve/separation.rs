@@ -9,6 +9,7 @@ use super::frame::Line;
 use super::{Frame, Problem};
 use crate::error::{Error, Result, fault, require};
 use crate::kernel::data::moments::Moments;
+use crate::regression::loss::Family;
 use alloc::{vec, vec::Vec};
 
 /// A change is worth examining if it harms no row by more than this share of its greatest gain.
@@ -20,21 +21,27 @@ const MOST_ATTEMPTS: usize = 8;
 /// A row with this share of the mean curvature is far out on a flat part of its loss.
 const FLAT: f64 = 1e-12;
 
-pub(super) fn separated() -> Error {
-    fault!(
-        Unbounded,
-        "the classes separate: the columns predict some or all of the targets perfectly, so the coefficients \
-         grow without end and no finite optimum exists; add a penalty, such as `ridge(1e-4)`"
-    )
-}
-
 impl Problem<'_> {
+    pub(super) fn separated(&self) -> Error {
+        let cause = match self.loss.family() {
+            Family::Logistic => "the classes separate: the columns predict some or all of the targets perfectly",
+            Family::Poisson => "the columns single out a group of rows whose counts are all 0: its log mean is -∞",
+            _ => "the columns separate some rows whose loss keeps falling",
+        };
+        fault!(
+            Unbounded,
+            "{cause}, so the coefficients grow without end and no finite optimum exists; \
+             add a penalty, such as `ridge(1e-4)`"
+        )
+    }
+
     /// The intercept is not penalized, so it runs away if all rows pull it the same way.
-    pub(super) fn require_two_classes(&self) -> Result<()> {
+    pub(super) fn require_finite_intercept(&self) -> Result<()> {
         let (target, is_constant) = (self.targets.mean[0], self.targets.deviation[0] == 0.0);
+        let class = if self.loss.family() == Family::Logistic { "there is only one class and " } else { "" };
         require!(
             !(self.settings.has_intercept && is_constant && self.loss.falls_towards(target) != 0.0),
-            "every target is {target}, so there is only one class and the intercept has no finite optimum; \
+            "every target is {target}, so {class}the intercept has no finite optimum; \
              the data need other targets too"
         );
         Ok(())
