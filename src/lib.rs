@@ -131,6 +131,8 @@ mod manual {
     struct Architecture;
     #[doc = include_str!("../docs/coming-from.md")]
     struct ComingFrom;
+    #[doc = include_str!("../docs/regression.md")]
+    struct Regression;
 
     #[cfg(feature = "autodiff")]
     #[doc = include_str!("../docs/custom-losses.md")]

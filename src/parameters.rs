@@ -35,7 +35,8 @@ pub trait Scalar: num_traits::Float + fearless_simd::SimdFloatElement + Send + S
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a point",
-    note = "use `f32` or `f64`, an array, `Vec` or owned nalgebra vector of them, or implement `Parameters`"
+    note = "use `f32` or `f64`, an array, `Vec` or owned nalgebra vector of them, or implement `Parameters`",
+    note = "a closure takes `&Vec<f64>` or `&[f64; N]`, not the slice `&[f64]`"
 )]
 pub trait Parameters: Clone {
     /// The type of the entries, and of the objective's value.

@@ -6,12 +6,13 @@ use crate::step::Trial;
 /// Watches trials at several distances along one line.
 ///
 /// A smooth or kinked function changes by an amount between what its slopes at the two ends predict, up to higher
-/// orders. An excess that is proportional to the distance at three distances is neither that, nor noise, nor a jump.
+/// orders. An excess that is proportional to the distance at three distances far apart is neither that, nor noise, nor a jump.
 #[derive(Debug, Default)]
 pub(super) struct Audit {
     rate: f64,
     streak: usize,
     largest: f64,
+    first_size: f64,
 }
 
 impl Audit {
@@ -27,10 +28,11 @@ impl Audit {
             return Ok(false);
         }
         if (rate / self.rate - 1.0).abs() > 0.25 {
-            *self = Self::default();
+            *self = Self { first_size: size, ..Self::default() };
         }
-        *self = Self { rate, streak: self.streak + 1, largest: self.largest.max((rate * size).abs()) };
-        if self.streak < 3 || self.largest <= noise {
+        *self = Self { rate, streak: self.streak + 1, largest: self.largest.max((rate * size).abs()), ..*self };
+        let span = (size / self.first_size).max(self.first_size / size);
+        if self.streak < 3 || span < 200.0 || self.largest <= noise {
             return Ok(true);
         }
         Err(fault!(

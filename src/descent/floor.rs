@@ -11,7 +11,7 @@ use crate::batch::Batch;
 use crate::error::{Interrupt, fault};
 use crate::kernel::{sweep, vector};
 use crate::objective::{Differentiable, Value};
-use crate::parameters::{Parameters, Scalar, assign, clear};
+use crate::parameters::{Parameters, Scalar};
 use crate::step::{Trial, Wolfe};
 use core::mem::swap;
 use num_traits::{Float, Zero};
@@ -19,18 +19,16 @@ use num_traits::{Float, Zero};
 /// The nearest and the farthest move, in units of ε, that count as rounding.
 const NEAREST: f64 = 8.0;
 const FARTHEST: f64 = 512.0;
-/// Conjugate directions searched for a valley. It bounds what a large problem spends on confirming.
-const MOST_CONJUGATE: usize = 16;
 /// Rounding `x` changes the value by about ε² of its fall, unless `x` is far larger than its travel or the problem is
 /// badly conditioned. This allows 10⁸ times that in `f64`, and is never met in `f32`.
 const FINE_GRAIN: f64 = 1e-22;
 const SEARCH: Wolfe = Wolfe::new(1e-4, 0.5);
 
 pub(super) struct Probe<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> {
-    line: &'r mut Line<'a, F, B>,
-    scratch: &'r mut F::Point,
+    pub(super) line: &'r mut Line<'a, F, B>,
+    pub(super) scratch: &'r mut F::Point,
     /// The largest entry of the start or of the current point.
-    reach: f64,
+    pub(super) reach: f64,
     demand: Demand,
 }
 
@@ -55,7 +53,7 @@ pub(super) enum Demand {
 }
 
 impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
-    const EPSILON: f64 = Value::<F>::PRECISION;
+    pub(super) const EPSILON: f64 = Value::<F>::PRECISION;
 
     pub(super) fn new(
         line: &'r mut Line<'a, F, B>,
@@ -68,13 +66,13 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
     }
 
     /// The scale of an entry: its own, however small, since a larger move could unsettle the objective altogether.
-    fn size(&self) -> impl Fn(Value<F>) -> Value<F> + Copy + Send + use<F, B> {
+    pub(super) fn size(&self) -> impl Fn(Value<F>) -> Value<F> + Copy + Send + use<F, B> {
         let least = Value::<F>::narrow(Self::EPSILON * self.reach).max(Float::min_positive_value());
         move |x| if x.is_normal() { x.abs() } else { least }
     }
 
     /// Points each entry downhill, at its own scale.
-    fn aim_downhill(&mut self) {
+    pub(super) fn aim_downhill(&mut self) {
         let size = self.size();
         self.line.aim::<GENERAL>(|at, direction| {
             sweep([direction.entries_mut()], [at.x.entries(), at.gradient.entries()], move |[d], [x, g]| {
@@ -85,7 +83,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
     }
 
     /// Evaluates the line at `size`, whichever way it slopes. `None` if the point overflows.
-    fn look(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
+    pub(super) fn look(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
         self.line.forget_trials();
         let step = self.line.place::<GENERAL>(size);
         self.line.landed(&step).then(|| self.line.measure(size, &step)).transpose()
@@ -122,7 +120,9 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
             grain = f64::max(grain, size * (trial.slope - trial.start_slope).abs());
             let (open, growth) = self.sift(size);
             if open == 0 {
-                let is_fine = grain < FINE_GRAIN * (self.line.start_value - self.line.here.value);
+                // A far start makes any grain look fine, so it must also suit the value, unless that is itself rounding.
+                let (value, fall) = (self.line.here.value.abs(), self.line.start_value - self.line.here.value);
+                let is_fine = grain < FINE_GRAIN * fall && (grain < 1e3 * FINE_GRAIN * value || value < grain);
                 return Ok(if is_fine { Settling::Fine } else { Settling::Coarse });
             }
             swap(&mut self.line.direction, self.scratch);
@@ -133,7 +133,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
 
     /// Searches the line from `first`. Returns whether it left a point in `there` that refutes the floor.
     #[inline(never)]
-    fn search(&mut self, first: f64) -> Result<bool, Interrupt> {
+    pub(super) fn search(&mut self, first: f64) -> Result<bool, Interrupt> {
         let line = &mut *self.line;
         let Some(size) = SEARCH.search(line, first)? else { return Ok(false) };
         let Some(trial) = line.recall(size) else { return Ok(false) };
@@ -164,7 +164,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
             if !trial.change.is_finite() {
                 let what = trouble::describe(&self.line.there, self.line.source.signed(self.line.there.value));
                 return self.search(size)?.then_some(true).ok_or_else(|| {
-                    fault!(NonFinite, "just downhill of x, {what}; if the objective's domain ends there, set `bounds`")
+                    fault!(NonFinite, "just downhill of x, {what}; set `bounds` strictly inside the objective's domain")
                         .into()
                 });
             }
@@ -220,65 +220,6 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
         }))
     }
 
-    /// Looks along a narrow valley, in which every entry can settle far from the minimum: a Newton step by conjugate
-    /// gradients on gradient differences. Returns whether it left a point in `there` that refutes the floor.
-    pub(super) fn follow_valley(&mut self) -> Result<bool, Interrupt> {
-        let (size, reach, norm) = (self.size(), self.reach, self.line.here.norm);
-        let weight = move |x| Float::powi(size(x).widen() / reach, 2);
-        let nudge = Line::<F, B>::fraction_of_digits(2).max(4096.0 * Self::EPSILON);
-        // `scratch` gathers the Newton step, and `spare` holds the residual of its equation, over the gradient norm.
-        clear(self.scratch);
-        self.line.aim::<GENERAL>(|at, direction| {
-            vector::scaled(direction.entries_mut(), Scalar::narrow(-1.0 / norm), at.gradient.entries())
-        });
-        assign(&mut self.line.spare, &self.line.direction);
-        let (mut beta, mut first_squares) = (0.0, None);
-        for _ in 0..self.scratch.entries().len().min(MOST_CONJUGATE) {
-            let line = &mut *self.line;
-            let (x, residual, direction) = (line.here.x.entries(), line.spare.entries(), line.direction.entries_mut());
-            let (mut squares, mut speed) = (0.0, 0.0);
-            for ((d, &x), r) in direction.iter_mut().zip(x).zip(residual) {
-                *d = Scalar::narrow(weight(x) * r.widen() - beta * d.widen());
-                (squares, speed) =
-                    (squares + weight(x) * r.widen() * r.widen(), f64::max(speed, (*d / size(x)).widen().abs()));
-            }
-            if squares <= nudge * *first_squares.get_or_insert(squares) * 1e-2 {
-                break;
-            }
-            if !self.look(nudge / speed)?.is_some_and(|trial| trial.change.is_finite()) {
-                break;
-            }
-            match self.absorb_look(weight) {
-                Some(next) => beta = next,
-                None => break,
-            }
-        }
-        let newton = &*self.scratch;
-        self.line.aim::<GENERAL>(|_, direction| assign(direction, newton));
-        self.line.place::<GENERAL>(1.0);
-        Ok(self.line.is_apart(64.0 * Self::EPSILON, 0.0) && self.search(1.0)?)
-    }
-
-    /// One update of conjugate gradients, from the displacement s as it was rounded and its gradient change y.
-    /// Leaves s as the direction and returns the multiple of it to take off the next; `None` without positive curvature.
-    fn absorb_look(&mut self, weight: impl Fn(Value<F>) -> f64) -> Option<f64> {
-        let line = &mut *self.line;
-        let (s, y, residual) =
-            (line.direction.entries_mut(), line.there.gradient.entries_mut(), line.spare.entries_mut());
-        let (x, free) = (line.here.x.entries(), line.region.as_ref().map(|region| &region.free));
-        for (i, (s, y)) in s.iter_mut().zip(&mut *y).enumerate() {
-            let change =
-                if free.is_none_or(|free| free[i]) { (*y - line.here.gradient.entries()[i]).widen() } else { 0.0 };
-            (*s, *y) = (line.there.x.entries()[i] - x[i], Scalar::narrow(change / line.here.norm));
-        }
-        let (curvature, one) = (vector::dot(s, y), Scalar::narrow(1.0));
-        let length = if curvature > 0.0 { vector::dot(s, residual) / curvature } else { 1e3 };
-        vector::blend(self.scratch.entries_mut(), one, Scalar::narrow(length), s);
-        vector::blend(residual, one, Scalar::narrow(-length), y);
-        let along: f64 = x.iter().zip(&*residual).zip(&*y).map(|((&x, r), y)| weight(x) * r.widen() * y.widen()).sum();
-        (curvature > 0.0).then_some(along / curvature)
-    }
-
     /// Compares value and gradient along a line of no special kind. A wrong gradient can vanish anywhere,
     /// and an entry that is wrongly zero is never followed.
     pub(super) fn audit(&mut self) -> Result<(), Interrupt> {
@@ -294,7 +235,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
         let (mut audit, mut size) = (Audit::default(), Line::<F, B>::fraction_of_digits(1));
         for _ in 0..3 {
             match self.look(size)? {
-                Some(trial) if self.cross_examine(&mut audit, &trial)? => size /= 4.0,
+                Some(trial) if self.cross_examine(&mut audit, &trial)? => size /= 16.0,
                 _ => break,
             }
         }

@@ -6,6 +6,7 @@ mod drive;
 mod dynamic;
 mod ends;
 mod floor;
+mod kink;
 mod line;
 mod monitor;
 mod path;
@@ -17,6 +18,7 @@ mod stall;
 mod tally;
 mod trouble;
 mod updater;
+mod valley;
 
 pub use checkpoint::Checkpoint;
 pub use dynamic::{AnyOptimizer, Optimizer};

@@ -12,6 +12,8 @@ use crate::stop::Stop;
 
 /// Slopes may be noise too, so they alone move `x` only this often without a record.
 const MOST_BLIND_MOVES: usize = 3;
+/// A model that fails this late may be in a valley too narrow for its matrix, where restarts only crawl.
+const LONG_RUN: usize = 100;
 /// The built-in budget in epochs, and in epochs without a record: under full batch, and under mini-batches.
 const MOST_EPOCHS: [usize; 2] = [1_000_000, 100_000];
 const MOST_IDLE: [usize; 2] = [10_000, 1_000];
@@ -101,7 +103,13 @@ where
         let has_model = self.line.scaled;
         self.line.reduce();
         let settling = self.probe().settle()?;
-        if settling != Settling::Unsettled || !self.restart()? {
+        if settling == Settling::Unsettled
+            && has_model
+            && self.line.iteration >= LONG_RUN
+            && self.probe().follow_valley()?
+        {
+            self.follow_probe();
+        } else if settling != Settling::Unsettled || !self.restart()? {
             self.line.reduce();
             self.confirm(settling, has_model)?;
             self.follow_probe();
@@ -114,7 +122,7 @@ where
     fn confirm(&mut self, settling: Settling, has_model: bool) -> Result<bool, Interrupt> {
         let mut probe = self.probe();
         let is_refuted = (settling == Settling::Unsettled && probe.follow_entries()?)
-            || (!(settling == Settling::Fine && has_model) && probe.follow_valley()?);
+            || (!(settling == Settling::Fine && has_model) && (probe.follow_valley()? || probe.follow_kink()?));
         if is_refuted { Ok(true) } else { Err(self.reach_floor()) }
     }
 
@@ -139,7 +147,7 @@ where
         Err(fault!(
             NotConverged,
             "the gradient norm is still {norm:.3e} after the built-in budget of {most} passes; \
-             use a faster method such as `minimize`, or set your own budget with `stop`"
+             centre and scale the variables, use a quasi-Newton method with an exact gradient, or set a budget with `stop`"
         ))
     }
 }

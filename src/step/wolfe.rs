@@ -10,6 +10,8 @@ pub(super) const MOST_TRIALS: usize = 80;
 /// Trials inside a bracket whose values say nothing more, or whose best end is good enough already.
 const MOST_POLISHING: usize = 8;
 
+const SMOOTH_TRIALS: usize = 2;
+
 /// Finds a size that meets the strong Wolfe conditions, φ(α) ≤ φ(0) + c₁αφ′(0) and |φ′(α)| ≤ c₂|φ′(0)|,
 /// by cubic interpolation. Where values tie within rounding it goes by slopes alone.
 ///
@@ -55,9 +57,12 @@ impl Wolfe {
     fn bracket<F: ?Sized>(&self, path: &mut impl Path<F>, mut trial: Trial) -> Result<Option<f64>, Interrupt> {
         let (mut low, mut high, mut lowest) = (trial.origin(), None, trial.origin());
         let (mut leap, mut polishing) = (4.0, 0);
-        for _ in 0..MOST_TRIALS {
+        for trials in 0..MOST_TRIALS {
             let acceptable = trial.decreases(self.decrease) && (trial.tie || low.tie || trial.change <= low.change);
-            if acceptable && self.is_flat(&trial) {
+            // A slope that interpolation cannot flatten is a kink. Landing on it would jam the next step,
+            // whereas a step across it teaches a quasi-Newton direction to follow it (Lewis and Overton, 2013).
+            let has_crossed = trials >= SMOOTH_TRIALS && trial.slope > 0.0;
+            if acceptable && (self.is_flat(&trial) || has_crossed) {
                 return Ok(Some(trial.size));
             }
             if acceptable && !trial.tie && trial.change < lowest.change {

@@ -99,6 +99,44 @@ fn a_narrow_valley_does_not_pass_for_the_floor() {
 }
 
 #[test]
+fn a_line_through_raw_timestamps_is_found() {
+    // Even with each variable scaled, the condition number is above 1e16.
+    for (first, count, start) in [(1.7e9, 10, 0.0), (1.7e9, 50, 1.0), (1.7e12, 50, 0.0)] {
+        let squares = |p: &[f64], g: &mut [f64]| {
+            g.fill(0.0);
+            let terms = (0..count).map(f64::from).map(|i| {
+                let residual = p[0] + p[1] * (first + i) - i;
+                (g[0], g[1]) = (g[0] + 2.0 * residual, g[1] + 2.0 * residual * (first + i));
+                residual * residual
+            });
+            terms.sum()
+        };
+        for (name, method) in searching() {
+            let x = solve(&*method, squares, &[start; 2]).unwrap().x;
+            assert_near(name, &[x[0] / first, x[1]], &[-1.0, 1.0], 1e-4);
+        }
+    }
+}
+
+#[test]
+fn a_kink_does_not_pass_for_the_floor() {
+    // The absolute values hold x on the planes x₀ + x₁ = 0 and x₂ = x₃, where the rest is least at c's projection.
+    let c = [0.3, -0.9, 0.5, 0.1, 0.7];
+    let ridges = |x: &[f64], g: &mut [f64]| {
+        let (sum, gap) = (x[0] + x[1], x[2] - x[3]);
+        let pulls = [sum.signum(), sum.signum(), gap.signum(), -gap.signum(), 0.0];
+        (0..5).for_each(|i| g[i] = x[i] - c[i] + 10.0 * pulls[i]);
+        (0..5).map(|i| (x[i] - c[i]).powi(2) / 2.0).sum::<f64>() + 10.0 * (sum.abs() + gap.abs())
+    };
+    for (name, method) in quasi_newton() {
+        for seed in 1..=10 {
+            let start = [1, 2, 3, 4, 5].map(|i| 2.0 * f64::from(i * seed).sin());
+            assert_converges(name, solve(&*method, ridges, &start), &[0.6, -0.6, 0.3, 0.3, 0.7], 1e-5);
+        }
+    }
+}
+
+#[test]
 fn a_step_too_long_diverges_even_within_a_budget() {
     let error = assert_fails!("overflow", solve(&fixed(0.11), bowl, &[0.0; 2]), Diverged, "smaller step");
     assert!(error.best().unwrap().value <= 19.0 && format!("{error:?}").len() < 200);
