@@ -110,14 +110,23 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
         (open, growth)
     }
 
+    /// Σ|Δgᵢ·Δxᵢ| over the last look. Without the absolute values it would cancel along a valley.
+    fn grain(&self) -> f64 {
+        let Line { here, there, .. } = &*self.line;
+        let moves = there.x.entries().iter().zip(here.x.entries());
+        let changes = there.gradient.entries().iter().zip(here.gradient.entries());
+        moves
+            .zip(changes)
+            .map(|((&to, &from), (&after, &before))| ((to - from).widen() * (after - before).widen()).abs())
+            .sum()
+    }
+
     /// Whether every entry settles within rounding. It usually takes one evaluation.
     pub(super) fn settle(&mut self) -> Result<Settling, Interrupt> {
         self.aim_downhill();
         let (mut size, mut grain) = (NEAREST * Self::EPSILON, 0.0);
-        while size <= FARTHEST * Self::EPSILON
-            && let Some(trial) = self.look(size)?.filter(|trial| trial.change.is_finite())
-        {
-            grain = f64::max(grain, size * (trial.slope - trial.start_slope).abs());
+        while size <= FARTHEST * Self::EPSILON && self.look(size)?.is_some_and(|trial| trial.change.is_finite()) {
+            grain = self.grain().max(grain);
             let (open, growth) = self.sift(size);
             if open == 0 {
                 // A far start makes any grain look fine, so it must also suit the value, unless that is itself rounding.
