@@ -1,5 +1,6 @@
 //! What the gradient tells of slopes and curvature.
 
+use super::bend::Surface;
 use super::noise::precision;
 use super::slope::first_step;
 use super::stencil::Section;
@@ -9,6 +10,7 @@ use crate::magnitude::Magnitudes;
 use crate::objective::{Context, Differentiable, Value};
 use crate::parameters::{Parameters, Scalar, first_non_finite, require_length, widened};
 use alloc::collections::btree_map::{BTreeMap, Entry};
+use alloc::vec::Vec;
 use nalgebra::{DMatrix, DVector};
 use num_traits::Float;
 
@@ -75,7 +77,10 @@ pub fn directional_derivative<F: Differentiable + ?Sized>(
 
 /// The symmetric matrix Hᵢⱼ = ∂²f/∂xᵢ∂xⱼ, by differences of the gradient. It suits small problems.
 ///
-/// Steps adapt as in [`finite_diff`](super::finite_diff), and know of no bounds.
+/// For a [`finite_diff`](super::finite_diff) loss it takes second differences of the value instead.
+/// Steps adapt to the values seen, and know of no bounds. Where noise or a kink leaves an error comparable to the
+/// entries, the result is [`Error::NotConverged`].
+///
 /// For a negative log-likelihood at its minimum, the inverse is the covariance of the estimates.
 ///
 /// ```
@@ -89,7 +94,14 @@ pub fn directional_derivative<F: Differentiable + ?Sized>(
 /// # Ok::<(), downhill::Error>(())
 /// ```
 pub fn hessian<F: Differentiable + ?Sized>(f: &F, x: &F::Point) -> Result<DMatrix<f64>> {
-    Ok(Curvature::at(f, x)?.hessian)
+    let Curvature { hessian, is_resolved, .. } = Curvature::at(f, x)?;
+    if !is_resolved {
+        return Err(fault!(
+            NotConverged,
+            "the Hessian's error is comparable to its entries; the objective is too noisy at x, or has a kink there"
+        ));
+    }
+    Ok(hessian)
 }
 
 /// The kind of the stationary point at `x`, such as a run's solution, from the signs of the Hessian's eigenvalues.
@@ -107,7 +119,9 @@ pub fn hessian<F: Differentiable + ?Sized>(f: &F, x: &F::Point) -> Result<DMatri
 /// # Ok::<(), downhill::Error>(())
 /// ```
 pub fn stationary_kind<F: Differentiable + ?Sized>(f: &F, x: &F::Point) -> Result<StationaryKind> {
-    let Curvature { gradient, hessian, errors } = Curvature::at(f, x)?;
+    let Curvature { gradient, hessian, errors, is_resolved: true } = Curvature::at(f, x)? else {
+        return Ok(StationaryKind::Undetermined);
+    };
     // Rescaling the variables keeps the signs of the eigenvalues, and lets them be compared with one error.
     let units = balance(&hessian.zip_map(&errors, |entry, error| entry.abs() + error));
     let rescaled = |matrix: &DMatrix<f64>| matrix.map_with_location(|i, j, entry| entry * units[i] * units[j]);
@@ -124,8 +138,8 @@ pub fn stationary_kind<F: Differentiable + ?Sized>(f: &F, x: &F::Point) -> Resul
         *entry = Scalar::narrow(entry.widen() - step);
     }
     let drift = match Curvature::at(f, &target) {
-        Ok(there) => rescaled(&(there.hessian - hessian)).norm(),
-        Err(Error::NonFinite(_)) => f64::INFINITY,
+        Ok(there) if there.is_resolved => rescaled(&(there.hessian - hessian)).norm(),
+        Ok(_) | Err(Error::NonFinite(_)) => f64::INFINITY,
         Err(error) => return Err(error),
     };
 
@@ -153,11 +167,45 @@ struct Curvature {
     gradient: DVector<f64>,
     hessian: DMatrix<f64>,
     errors: DMatrix<f64>,
+    /// Whether the errors are small enough for the entries to mean something.
+    is_resolved: bool,
 }
 
 impl Curvature {
     fn at<F: Differentiable + ?Sized>(f: &F, x: &F::Point) -> Result<Self> {
         let gradient = DVector::from_vec(widened(&finite_gradient(f, x)?));
+        // These hints together mark a gradient that is derived from the values, and so is no better than they are.
+        let hints = f.hints();
+        if hints.cheap_value
+            && hints.trusted_gradient
+            && let Some(curvature) = Self::from_values(f, x, &gradient)?
+        {
+            return Ok(curvature);
+        }
+        Self::from_gradients(f, x, gradient)
+    }
+
+    /// `None` at the edge of the domain, where only the gradient's differences can be one-sided.
+    fn from_values<F: Differentiable + ?Sized>(f: &F, x: &F::Point, gradient: &DVector<f64>) -> Result<Option<Self>> {
+        let (n, surface) = (gradient.len(), Surface::new(f, x)?);
+        let (mut hessian, mut errors) = (DMatrix::zeros(n, n), DMatrix::zeros(n, n));
+        let (mut diagonal, mut is_resolved) = (Vec::new(), true);
+        for i in 0..n {
+            let Some(pure) = surface.pure(i)? else { return Ok(None) };
+            diagonal.push(pure);
+            for j in 0..=i {
+                let bend = if j == i { Some(pure) } else { surface.mixed((i, pure), (j, diagonal[j]))? };
+                let Some(bend) = bend else { return Ok(None) };
+                is_resolved &= bend.is_resolved();
+                for at in [(i, j), (j, i)] {
+                    (hessian[at], errors[at]) = (bend.value, bend.error);
+                }
+            }
+        }
+        Ok(Some(Self { gradient: gradient.clone(), hessian, errors, is_resolved }))
+    }
+
+    fn from_gradients<F: Differentiable + ?Sized>(f: &F, x: &F::Point, gradient: DVector<f64>) -> Result<Self> {
         let (n, magnitudes) = (gradient.len(), Magnitudes::of(x.entries()));
         let (mut hessian, mut errors) = (DMatrix::zeros(n, n), DMatrix::zeros(n, n));
         for (j, &at) in x.entries().iter().enumerate() {
@@ -191,6 +239,9 @@ impl Curvature {
             let (entry, error) = (hessian[surer], errors[surer]);
             (hessian[(i, j)], hessian[(j, i)], errors[(i, j)], errors[(j, i)]) = (entry, entry, error, error);
         }
-        Ok(Self { gradient, hessian, errors })
+        // An entry of exactly zero is one that no step could see, whatever its error.
+        let largest = hessian.amax();
+        let is_resolved = hessian.iter().zip(&errors).all(|(&entry, &error)| entry == 0.0 || error < 0.25 * largest);
+        Ok(Self { gradient, hessian, errors, is_resolved })
     }
 }

@@ -11,6 +11,9 @@ use num_traits::Float;
 
 /// An objective from a closure that gives only the value. Its gradient is (f(x + h·eᵢ) - f(x - h·eᵢ)) / 2h.
 ///
+/// The closure takes a reference to the type of the start, such as `&Vec<f64>` or `&[f64; N]`, and not a slice
+/// `&[f64]`. For a function of a slice, write `finite_diff(|x: &Vec<f64>| loss(x))`.
+///
 /// The step h starts at about ε^⅓ of each variable's magnitude, and adapts to the values seen: it grows where rounding
 /// hides the change, and gains points or shrinks where the loss bends. An entry ordinarily costs two calls, and three
 /// or four next to a minimum. Every call counts as an evaluation.

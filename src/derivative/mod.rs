@@ -9,6 +9,7 @@
 
 #[cfg(feature = "autodiff")]
 mod auto;
+mod bend;
 mod curvature;
 mod finite;
 pub(crate) mod noise;

@@ -38,7 +38,7 @@ pub(super) fn first_step<T: Scalar>(entry: T, magnitudes: &Magnitudes, power: f6
 }
 
 /// Where to look next if a step shows nothing: an entry that is all but zero says nothing of its unit.
-fn unitless_step<T: Scalar>() -> f64 {
+pub(super) fn unitless_step<T: Scalar>() -> f64 {
     precision::<T>(0.5) / 3.0
 }
 

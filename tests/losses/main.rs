@@ -30,6 +30,16 @@ fn gradient_at<F: Differentiable + ?Sized>(f: &F, x: &F::Point) -> F::Point {
     gradient
 }
 
+/// Numbers in (0, 1), by SplitMix64.
+fn uniform(mut state: u64) -> impl FnMut() -> f64 {
+    move || {
+        state = state.wrapping_add(0x9E37_79B9_7F4A_7C15);
+        let z = (state ^ (state >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+        let z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+        (((z ^ (z >> 31)) >> 12) as f64 + 0.5) / 2f64.powi(52)
+    }
+}
+
 fn rosenbrock(x: f64, y: f64) -> f64 {
     100.0 * (y - x * x).powi(2) + (1.0 - x).powi(2)
 }
