@@ -16,7 +16,8 @@ use num_traits::Float;
 ///
 /// The step h starts at about ε^⅓ of each variable's magnitude, and adapts to the values seen: it grows where rounding
 /// hides the change, and gains points or shrinks where the loss bends. An entry ordinarily costs two calls, and three
-/// or four next to a minimum. Every call counts as an evaluation.
+/// or four next to a minimum. Every call counts as an evaluation. Where the value moves in jumps, as a rounded one
+/// does, the slope is taken over many of them.
 ///
 /// No call leaves the run's [bounds](crate::GradientDescent::bounds). At a bound, or where the loss is NaN or infinite
 /// on one side, differences are one-sided. A variable that seems to have no effect is probed far away, so a loss that

@@ -127,15 +127,54 @@ impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
     /// The slope where no step is both smooth and precise.
     fn make_do(&mut self, Evidence { smooth, rough, began_rough }: Evidence, first: f64) -> Result<Slope, Interrupt> {
         let Some((fairest, finest)) = rough else { return Ok(smooth.map_or(UNKNOWN, Slope::from)) };
+        // Just beyond a flat stencil the change is a few jumps, however well a polynomial happens to fit them.
+        let is_beyond_flat = smooth.is_some_and(|smooth| smooth.is_flat());
+        let jump = finest.correction.max(if is_beyond_flat { 0.1 * finest.variation() } else { 0.0 });
+        if smooth.is_some_and(|smooth| jump > LEAP * (smooth.correction + smooth.rounding))
+            && let Some(slope) = self.above_stairs(finest, jump)?
+        {
+            return Ok(slope);
+        }
         // Noise looks smooth at a step so short that rounding excuses it.
         if smooth.is_none_or(|smooth| smooth.is_flat() || (began_rough && smooth.error() > fairest.error()))
             && let Some(clear) = self.above_noise(fairest, first)?
         {
             return self.outgrow_noise(clear);
         }
+        if smooth.is_none()
+            && let Some(slope) = self.above_stairs(finest, jump)?
+        {
+            return Ok(slope);
+        }
         // What is left is a kink, and at the bottom of one zero is a subgradient.
         let kink = Slope { value: if finest.is_trough { 0.0 } else { fairest.slope }, error: fairest.error() };
         Ok(smooth.map_or(kink, Slope::from))
+    }
+
+    /// The slope over many stairs, if `finest` is rough because the value, or a term of it, moves in jumps.
+    /// Between two jumps that term looks flat. What jumps leave unexplained stays the same as the step grows,
+    /// whereas what a kink or a curve leaves grows with it.
+    fn above_stairs(&mut self, finest: Stencil, mut jump: f64) -> Result<Option<Slope>, Interrupt> {
+        let mut best = finest;
+        for k in 0..MOST_STEPS {
+            let step = 4.0 * best.step;
+            if step > self.step_limits().1 || best.rise * precision::<T>(1.0 / 3.0) > jump {
+                break;
+            }
+            let longer = self.stencil(step)?;
+            if k == 0 {
+                // One correction can be small by chance.
+                jump = jump.max(longer.correction);
+            }
+            if !(longer.slope.is_finite() && longer.correction <= 8.0 * jump) {
+                break;
+            }
+            best = longer;
+        }
+        let growth = best.step / finest.step;
+        let is_clear = growth >= 16.0 && 8.0 * best.correction <= growth * jump && jump <= 0.1 * best.variation();
+        let value = if best.rise <= jump { 0.0 } else { best.slope };
+        Ok(is_clear.then(|| Slope { value, error: best.error().max(jump / best.step) }))
     }
 
     /// A stencil that is all but smooth, if it is noise that roughens `fairest`.

@@ -157,7 +157,11 @@ impl<T: Scalar, C: FnMut(T) -> Result<f64, Interrupt>> Section<T, C> {
             if k == 1 {
                 // The error is about the square of the bend's share. Only a large change can hide an odd function.
                 (bend, correction) = (term, next_term(term, rise));
-                is_smooth = !self.is_thorough && bend <= precision::<T>(0.25) * rise && rise <= 0.01 * centre;
+                // No bend at all, where there are digits to show one, may be as many stairs up as down.
+                let is_suspect =
+                    bend <= rounding(largest, finest) && rounding(largest, finest) < precision::<T>(0.5) * rise;
+                is_smooth =
+                    !(self.is_thorough || is_suspect) && bend <= precision::<T>(0.25) * rise && rise <= 0.01 * centre;
             } else if k > 1 {
                 // Every other term of an odd function vanishes, so the one before has a say.
                 correction = if k == 2 { term } else { term.max(next_term(earlier, rise + bend)) };

@@ -1,4 +1,4 @@
-use crate::{Loss, gradient_at, rosenbrock};
+use crate::{Loss, gradient_at, rosenbrock, uniform};
 use downhill::{Error, prelude::*};
 use std::cell::Cell;
 
@@ -219,4 +219,43 @@ fn an_endless_slope_is_unbounded() {
     let f: Loss<Vec<f64>> = &finite_diff(|x: &Vec<f64>| 2.0 * x[0] - x[1] + 1.0);
     let outcome = minimize(f, vec![0.0, 0.0]);
     assert!(matches!(outcome, Err(Error::Unbounded(_))), "{outcome:?}");
+}
+
+#[test]
+fn rounded_values_keep_their_slope() {
+    let mut random = uniform(3);
+    for levels in (4..13).map(|decimals| 10f64.powi(decimals)) {
+        for at in (0..200).map(|_| 3.0 * random() - 1.0) {
+            assert_slope(|x| (x.exp() * levels).round() / levels, at, at.exp(), 0.2);
+        }
+    }
+}
+
+#[test]
+fn rounded_values_are_not_taken_for_a_minimum() {
+    for levels in (3..=10).map(|decimals| 10f64.powi(decimals)) {
+        let f: Loss<[f64; 2]> = &finite_diff(|&[x, y]: &[f64; 2]| (rosenbrock(x, y) * levels).round() / levels);
+        let mut random = uniform(1);
+        let starts = (0..20).map(|_| [4.0 * random() - 2.0, 4.0 * random() - 2.0]);
+        for start in starts.chain([[-1.2, 1.0], [0.0, 0.0], [2.0, 2.0]]) {
+            match minimize(f, start) {
+                Ok(solution) => assert!(solution.value * levels <= 100.0, "{levels} from {start:?}: {solution}"),
+                // With three decimals a stair can be as long as a step along the valley.
+                Err(error) => assert!(levels == 1e3 && matches!(error, Error::NotConverged(_)), "{levels}: {error}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn a_term_that_moves_in_stairs_keeps_its_slope() {
+    for misses in [1e4, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11] {
+        let f: Loss<f64> = &finite_diff(|p: &f64| -(3.0 * p.ln() + misses * (1.0 - p).ln()));
+        for start in [0.5, 0.1, 0.9, 6.0 / misses] {
+            let p = GradientDescent::quasi_newton().bounds(0.0, 1.0).minimize(f, start).unwrap().x;
+            // 1 - p rounds by ε, which hides a relative change of √(ε·misses) in p.
+            let error = p * (misses + 3.0) / 3.0 - 1.0;
+            assert!(error.abs() <= 10.0 * (f64::EPSILON * misses).sqrt(), "{misses} from {start}: {p:e}");
+        }
+    }
 }
