@@ -68,6 +68,32 @@ fn a_lasso_takes_copies_of_a_column_and_very_many_columns() {
     }
 }
 
+/// Shifting an effect between a column and its double changes only the penalty, linearly, so no optimum uses both.
+#[test]
+fn a_slight_lasso_chooses_between_multiples_of_a_timestamp() {
+    for seed in 0..20 {
+        let mut x = uniform(12, 20, seed);
+        for j in [5, 10, 16] {
+            x.set_column(j, &x.column(j).map(|entry| 1.7e9 + (1e6 * entry).round()));
+        }
+        x.set_column(6, &(x.column(5) * 2.0));
+        let y = noise(12, seed) * 1e9;
+        let fit = LinearRegression::new(&x, &y).unwrap().without_intercept().lasso(1.0).fit().unwrap();
+        assert_eq!(fit.coefficients[5] * fit.coefficients[6], 0.0, "seed {seed}");
+    }
+}
+
+/// Wide data can match any counts, so as the penalty vanishes, the means tend to them: to 0 on a loss that is almost flat.
+#[test]
+fn a_slight_lasso_alone_holds_back_rows_without_events() {
+    let y = [0.0, 1.0, 0.0, 2.0, 4.0];
+    for seed in 0..60 {
+        let x = uniform(5, 20, seed).map(|entry| (10.0 + 4.0 * entry).exp());
+        let fit = PoissonRegression::new(&x, &y).unwrap().lasso(1e-8).fit().unwrap();
+        assert_close(fit.predict(&x).unwrap().as_slice(), &y, 1e-10);
+    }
+}
+
 proptest! {
     #![proptest_config(config(24))]
 

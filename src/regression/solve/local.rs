@@ -14,7 +14,7 @@ pub(super) struct Local<'a> {
     frame: &'a Frame,
     buffers: RefCell<(Line, Scratch)>,
     /// The mean magnitude of the loss's derivative at the last point, over the curvature: a typical residual.
-    residual: Cell<f64>,
+    pub(super) residual: Cell<f64>,
 }
 
 impl<'a> Local<'a> {

@@ -5,6 +5,7 @@ use crate::direction::Position;
 use crate::kernel::data::triangle::Triangle;
 use crate::kernel::vector;
 use alloc::{vec, vec::Vec};
+use core::cell::Cell;
 
 /// Zero entries that may join in one step, beside as many again as are not zero. More would mostly leave again.
 const NEWCOMERS: usize = 16;
@@ -13,6 +14,10 @@ const MOST_MOVING: usize = 4096;
 const SWEEPS: usize = 30;
 /// What is added to the diagonal, so that dependent columns can be factored.
 const DAMPING: f64 = 1e-11;
+/// Conjugate steps after a Newton step. They need one for each curvature below the damping.
+const SLIDES: usize = 8;
+/// A slope is believed if it is this many times its rounding.
+const CLEAR: f64 = 1e3;
 /// About how many operations the factorizations of one step may take.
 const EFFORT: usize = 1 << 29;
 
@@ -23,6 +28,10 @@ pub(super) struct Orthant<'a> {
     pub(super) hessian: &'a Hessian,
     /// The weight of each entry in the L1 term.
     pub(super) l1: &'a [f64],
+    /// A typical residual at the last point, which sets the rounding of the gradient.
+    pub(super) residual: &'a Cell<f64>,
+    /// Whether to follow directions that are flatter than the damping to their end.
+    pub(super) slides: bool,
 }
 
 /// g·d + d·Hd/2 over the entries that may move.
@@ -32,6 +41,9 @@ struct Model {
     /// Each entry's point, and the sign that it must keep; 0 for any.
     from: Vec<f64>,
     sides: Vec<f64>,
+    /// The magnitude of the terms that each entry of the gradient is a sum of.
+    terms: Vec<f64>,
+    slides: bool,
 }
 
 /// A step d, and g + Hd.
@@ -62,7 +74,15 @@ impl Guide for Orthant<'_> {
             hessian.push(known.chain(moving[row..].iter().map(|&j| (self.hessian)(i, j))).collect());
         }
         let side = |j: usize| f64::from(self.l1[j] > 0.0).copysign(if x[j] == 0.0 { -g[j] } else { x[j] });
-        let model = Model { hessian, gradient: each(&|j| g[j]), from: each(&|j| x[j]), sides: each(&side) };
+        let terms = each(&|j| self.l1[j] + self.residual.get());
+        let model = Model {
+            hessian,
+            gradient: each(&|j| g[j]),
+            from: each(&|j| x[j]),
+            sides: each(&side),
+            terms,
+            slides: self.slides,
+        };
         let mut at = Iterate { step: vec![0.0; moving.len()], slopes: model.gradient.clone() };
         // Coordinate descent finds most of the entries that end at zero, and Newton steps on the rest converge.
         for _ in 0..SWEEPS {
@@ -115,15 +135,8 @@ impl Model {
         let Some(factor) = block.cholesky(0.0) else { return false };
         let mut newton: Vec<f64> = free.iter().map(|&i| -at.slopes[i]).collect();
         factor.solve(&mut newton);
-        let advanced = |share: f64| {
-            let mut next = at.clone();
-            free.iter().zip(&newton).for_each(|(&i, change)| self.set(&mut next, i, at.step[i] + share * change));
-            next
-        };
-        let outward = free.iter().zip(&newton).filter(|&(&i, change)| change * self.sides[i] < 0.0);
-        let reaches = outward.map(|(&i, change)| (-(self.from[i] + at.step[i]) / change, i));
-        let mut reaches: Vec<(f64, usize)> = reaches.filter(|(share, _)| *share < 1.0).collect();
-        reaches.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let advanced = |share: f64| self.advanced(at, &free, &newton, share);
+        let reaches = self.reaches(at, &free, &newton, 1.0);
         // Stopping at the first zero always lowers the model. Going on to later ones often lowers it more.
         let stops = core::iter::successors(Some(1), |count| Some(3 * count)).map_while(|count| reaches.get(count - 1));
         let stopped = stops.map(|&(share, i)| {
@@ -133,6 +146,60 @@ impl Model {
         });
         let whole = advanced(1.0);
         *at = stopped.fold(whole, |best, next| if self.value(&next) <= self.value(&best) { next } else { best });
-        !reaches.is_empty()
+        !reaches.is_empty() || (self.slides && self.slide_is_cut_short(at, &free, &factor))
+    }
+
+    /// The shares of `change` below `limit` at which `free` entries reach zero, in order, each with its entry.
+    fn reaches(&self, at: &Iterate, free: &[usize], change: &[f64], limit: f64) -> Vec<(f64, usize)> {
+        let outward = free.iter().zip(change).filter(|&(&i, change)| change * self.sides[i] < 0.0);
+        let reaches = outward.map(|(&i, change)| (-(self.from[i] + at.step[i]) / change, i));
+        let mut reaches: Vec<(f64, usize)> = reaches.filter(|(share, _)| *share < limit).collect();
+        reaches.sort_by(|a, b| a.0.total_cmp(&b.0));
+        reaches
+    }
+
+    /// Where the model is flatter than the damping, as along dependent columns, Newton steps only creep.
+    /// Conjugate gradients go on to its minimum, or to the first zero. Returns whether they reached a zero.
+    fn slide_is_cut_short(&self, at: &mut Iterate, free: &[usize], factor: &Triangle) -> bool {
+        let (mut way, mut last_product) = (vec![0.0; free.len()], f64::INFINITY);
+        for slide in 0..SLIDES {
+            let descent: Vec<f64> = free.iter().map(|&i| -at.slopes[i]).collect();
+            let mut newton = descent.clone();
+            factor.solve(&mut newton);
+            let product = vector::dot(&descent, &newton);
+            vector::blend(&mut way, product / last_product, 1.0, &newton);
+            last_product = product;
+
+            // Between exact copies of a column the slope is only rounding, and no point is better than another.
+            let (fall, square) = (vector::dot(&descent, &way), vector::dot(&way, &way));
+            let terms: f64 = free.iter().zip(&way).map(|(&i, part)| part.abs() * self.terms[i]).sum();
+            if !(fall > f64::EPSILON * (CLEAR * terms + 4.0 * vector::norm(&at.step) * square.sqrt())) {
+                break;
+            }
+            let along = |figure: &dyn Fn(usize) -> f64| -> f64 {
+                free.iter().zip(&way).map(|(&i, part)| part * figure(i)).sum()
+            };
+            let curvature = along(&|i| along(&|j| self.hessian[i][j]));
+            if slide == 0 && curvature > DAMPING * square {
+                break;
+            }
+            let rounding = f64::EPSILON * free.len() as f64 * square;
+            let limit = if curvature > rounding { fall / curvature } else { f64::INFINITY };
+            let first = self.reaches(at, free, &way, limit).first().copied();
+            let share = first.map_or(fall / curvature.max(rounding), |(share, _)| share);
+            *at = self.advanced(at, free, &way, share);
+            if let Some((_, i)) = first {
+                self.set(at, i, -self.from[i]);
+                return true;
+            }
+        }
+        false
+    }
+
+    /// `at`, with `share` of `change` added to its `free` entries.
+    fn advanced(&self, at: &Iterate, free: &[usize], change: &[f64], share: f64) -> Iterate {
+        let mut next = at.clone();
+        free.iter().zip(change).for_each(|(&i, change)| self.set(&mut next, i, at.step[i] + share * change));
+        next
     }
 }

@@ -20,6 +20,8 @@ use core::mem::replace;
 const TOLERANCE: [f64; 2] = [1e-13, 1e-9];
 /// The same, where rounding keeps the steps from getting any shorter.
 const NOISY_TOLERANCE: [f64; 2] = [1e-8, 1e-4];
+/// A step that changes the largest effect of a column by less than this share needs no line search.
+const SAFE_CHANGE: f64 = 1e-2;
 /// The error that a curvature which has since fallen may hide.
 const STALE_TOLERANCE: f64 = 1e-7;
 /// On small data more steps cost next to nothing, so the errors in the scores must be this much smaller.
@@ -49,6 +51,8 @@ struct Progress {
     lowest: f64,
     shortest: f64,
     idle: usize,
+    /// Whether the last line search failed on a step that only the gradient can judge.
+    is_below_values: bool,
 }
 
 impl Progress {
@@ -93,10 +97,11 @@ impl Problem<'_> {
         let mut progress = Progress { lowest: f64::INFINITY, shortest: f64::INFINITY, ..Progress::default() };
         loop {
             let local = Local::new(self, &frame);
-            let outcome = self.descend_round(&local, &frame, &curvature, &line, progress.rounds)?;
+            let outcome = self.descend_round(&local, &frame, &curvature, &line, &progress)?;
             let (before, value) = (replace(&mut line, frame.line(&outcome.point)), outcome.value * frame.curvature);
             let blame = |error| local.blame(error, &outcome.point, outcome.value);
             progress.record(&outcome, value);
+            progress.is_below_values = self.is_below_values(&local, &outcome);
 
             let verdict = self.judge(&local, &outcome, progress.idle, bends.update(self, &line));
             // Steps along a separation never get short, unless no factor shows how flat the loss is there.
@@ -133,6 +138,16 @@ impl Problem<'_> {
             flattening <= 4.0 || flattening * length <= self.care().powi(2) * STALE_TOLERANCE * sizes.scale();
         let termination = if outcome.is_done { Termination::PointChange } else { Termination::PrecisionFloor };
         ((outcome.is_done || is_noise) && is_fresh).then_some(termination)
+    }
+
+    /// Whether a round could not start on a step that gains less than the rounding of the value, and is safe to take
+    /// whole. A slight penalty leaves such steps, where it alone holds back rows whose loss is almost flat.
+    fn is_below_values(&self, local: &Local, outcome: &Outcome) -> bool {
+        self.has_factor
+            && self.settings.is_penalized()
+            && outcome.iterations == 0
+            && outcome.length <= NOISY_TOLERANCE[0] * local.sizes(&outcome.point).scale()
+            && local.relative_change(&outcome.point, &outcome.step) <= SAFE_CHANGE
     }
 
     /// Moves `frame` to the rows that bend now, and measures there. `None` if that cannot improve on the last.
@@ -190,9 +205,9 @@ impl Problem<'_> {
         frame: &Frame,
         curvature: &Curvature,
         line: &Line,
-        round: usize,
+        progress: &Progress,
     ) -> Result<Outcome> {
-        let start = frame.point(line);
+        let (start, round) = (frame.point(line), progress.rounds);
         let l1 = (self.settings.l1 > 0.0).then(|| frame.lasso_weights(self.settings.l1 / frame.curvature));
         // A round lasts about as long as measuring the curvature takes. Where measuring again and again does not
         // help, as with a loss that is partly straight, longer rounds learn more from their steps.
@@ -200,8 +215,14 @@ impl Problem<'_> {
         let unfactored_steps = (UNFACTORED_STEPS[0] << round.min(8)).min(UNFACTORED_STEPS[1]);
         let (guide, most_steps): (&mut dyn Guide, _) = match (curvature, &l1) {
             (Curvature::Factor(factor), _) => (&mut Corrected::new(Some(factor), MEMORY), steps),
-            (Curvature::Hessian(hessian), Some(l1)) if self.is_least_squares() => (&mut Orthant { hessian, l1 }, 20),
-            (Curvature::Hessian(hessian), Some(l1)) => (&mut Orthant { hessian, l1 }, 3 + steps / 4),
+            (Curvature::Hessian(hessian), Some(l1)) => {
+                // A slide goes by curvatures close to their rounding, so after an idle round, damped steps take over.
+                let (residual, slides) = (&local.residual, progress.idle == 0);
+                (
+                    &mut Orthant { hessian, l1, residual, slides },
+                    if self.is_least_squares() { 20 } else { 3 + steps / 4 },
+                )
+            }
             (_, Some(_)) => (&mut Unfactored::new(&start)?, unfactored_steps),
             (_, None) => (&mut Corrected::new(None, MEMORY), unfactored_steps),
         };
@@ -212,6 +233,9 @@ impl Problem<'_> {
             (rate * next.length <= self.care() * TOLERANCE[0] * sizes.scale() && rate * change() <= TOLERANCE[1])
                 || (next.length <= sizes.rounding() && change() <= NOISY_TOLERANCE[1])
         };
-        local.descend(Course { guide, is_last: &is_last, l1: l1.clone(), searches: true, most_steps }, start)
+        local.descend(
+            Course { guide, is_last: &is_last, l1: l1.clone(), searches: !progress.is_below_values, most_steps },
+            start,
+        )
     }
 }
