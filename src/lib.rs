@@ -106,7 +106,9 @@ pub mod prelude {
     pub use crate::observe::Progress;
     pub use crate::observe::{EarlyStopping, History, Observer, observer};
     #[cfg(feature = "std")]
-    pub use crate::regression::prelude::*;
+    pub use crate::regression::{
+        Huber, LinearModel, LinearRegression, LogisticRegression, Loss, PoissonRegression, RowMajor, train_test_split,
+    };
     pub use crate::step::{
         Backtracking, BarzilaiBorwein, Candidates, Cosine, Exact, Exponential, Fixed, InverseTime, Schedule, Scheduled,
         Step, Wolfe,

@@ -36,9 +36,3 @@ pub use model::{LinearModel, LinearRegression, LogisticRegression, PoissonRegres
 pub use split::{Split, train_test_split};
 pub use standardized::Standardized;
 pub use summary::Summary;
-
-pub(crate) mod prelude {
-    pub use super::{
-        Huber, LinearModel, LinearRegression, LogisticRegression, Loss, PoissonRegression, RowMajor, train_test_split,
-    };
-}
