@@ -1,4 +1,4 @@
-//! Gradient descent that is right by default: `Ok` never hides a wrong answer, whatever the units of the problem.
+//! Gradient descent that is right by default: nothing to tune in any units, and an error where it cannot succeed.
 //!
 //! ```
 //! use downhill::prelude::*;

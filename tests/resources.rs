@@ -89,7 +89,7 @@ fn lbfgs_holds_at_most_2m_plus_8_vectors() {
 #[test]
 #[cfg(feature = "parallel")]
 fn the_number_of_threads_changes_no_bit() {
-    let start: Vec<f64> = (0..140_001).map(|i| f64::from(i).sin()).collect();
+    let start: Vec<f64> = (0..530_001).map(|i| f64::from(i).sin()).collect();
     let lbfgs = GradientDescent::lbfgs().direction(Lbfgs::new(3)).stop(MaxIterations(2));
     let [one, three] = [1, 3].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

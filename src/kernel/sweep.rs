@@ -8,8 +8,11 @@ use fearless_simd::{Simd, SimdBase};
 /// Independent partial sums: two AVX-512 registers of `f64`. Shorter vectors stay inline, without dispatch.
 const LANES: usize = 16;
 
-/// The longest piece for one thread. A pass over it takes about as long as waking a thread does.
+/// The longest piece that is summed in one go, which bounds the rounding of `f32` sums.
 const PIECE: usize = 1 << 17;
+
+/// Shorter vectors sit in one core's cache, and a second thread made passes over them slower.
+const THREADED: usize = 1 << 19;
 
 /// Calls `entry(outputs[..][i], inputs[..][i])` for every `i`, and adds up what it returns.
 /// All slices have one length. `entry` should be free of calls, so that it vectorizes.
@@ -61,10 +64,9 @@ fn long<T: Scalar, const W: usize, const R: usize, const S: usize>(
     }
     let half = (length / 2).next_multiple_of(LANES);
     let heads = outputs.each_mut().map(|output| output.split_off_mut(..half).unwrap_or_default());
-    let (left, right) = join(
-        move || long(heads, inputs.map(|input| &input[..half]), half, entry),
-        move || long(outputs, inputs.map(|input| &input[half..]), length - half, entry),
-    );
+    let head = move || long(heads, inputs.map(|input| &input[..half]), half, entry);
+    let tail = move || long(outputs, inputs.map(|input| &input[half..]), length - half, entry);
+    let (left, right) = if length > THREADED { join(head, tail) } else { (head(), tail()) };
     from_fn(|s| left[s] + right[s])
 }
 
