@@ -46,6 +46,11 @@ impl Magnitudes {
     }
 }
 
+/// The largest power of two that is at most `size` in magnitude; 0 below the normal range.
+pub(crate) fn octave(size: f64) -> f64 {
+    f64::from_bits(size.to_bits() & f64::INFINITY.to_bits())
+}
+
 const ONE: f64 = 1f64.to_bits() as f64;
 const OCTAVE: f64 = (1u64 << 52) as f64;
 

@@ -3,7 +3,7 @@
 use super::noise::precision;
 use super::stencil::{Section, Stencil};
 use crate::error::Interrupt;
-use crate::magnitude::Magnitudes;
+use crate::magnitude::{Magnitudes, octave};
 use crate::parameters::Scalar;
 use num_traits::Float;
 
@@ -33,6 +33,7 @@ impl From<Stencil> for Slope {
 /// The first step for `entry`: about ε^`power` of its likely unit.
 pub(super) fn first_step<T: Scalar>(entry: T, magnitudes: &Magnitudes, power: f64) -> f64 {
     let unit = entry.widen().abs().max(magnitudes.typical() * magnitudes.relative(entry));
+    // Nearby points share an octave, and so their steps.
     // With a full mantissa, values end in zeros only where the loss has lost digits.
     (core::f64::consts::SQRT_2 * precision::<T>(power) * octave(unit)).max(T::min_positive_value().widen())
 }
@@ -40,11 +41,6 @@ pub(super) fn first_step<T: Scalar>(entry: T, magnitudes: &Magnitudes, power: f6
 /// Where to look next if a step shows nothing: an entry that is all but zero says nothing of its unit.
 pub(super) fn unitless_step<T: Scalar>() -> f64 {
     precision::<T>(0.5) / 3.0
-}
-
-/// The largest power of two that is at most `size`. Nearby points then share their steps.
-fn octave(size: f64) -> f64 {
-    f64::from_bits(size.to_bits() & f64::INFINITY.to_bits())
 }
 
 /// By what factor a smooth stencil's step should grow to see enough digits, if at all.

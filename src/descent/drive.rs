@@ -54,6 +54,7 @@ where
         while !run.monitor.needs_attention(run.line.here.norm) {
             if let Err(end) = run.step_observed::<PLAIN>(observer) {
                 let mut run = ManuallyDrop::into_inner(run);
+                // It was `None`; dropping it would be a call.
                 forget(run.end.replace(end));
                 return run;
             }

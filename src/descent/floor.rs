@@ -83,10 +83,15 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
     }
 
     /// Evaluates the line at `size`, whichever way it slopes. `None` if the point overflows.
-    pub(super) fn look(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
+    fn look(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
         self.line.forget_trials();
         let step = self.line.place::<GENERAL>(size);
         self.line.landed(&step).then(|| self.line.measure(size, &step)).transpose()
+    }
+
+    /// [`look`](Self::look), with `None` also where the value or the gradient is not finite.
+    pub(super) fn look_finite(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
+        Ok(self.look(size)?.filter(|trial| trial.change.is_finite()))
     }
 
     /// Writes to `scratch` the direction without the entries that the last look settled, stopped or took far away.
@@ -125,7 +130,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> Probe<'r, 'a, F, B> {
     pub(super) fn settle(&mut self) -> Result<Settling, Interrupt> {
         self.aim_downhill();
         let (mut size, mut grain) = (NEAREST * Self::EPSILON, 0.0);
-        while size <= FARTHEST * Self::EPSILON && self.look(size)?.is_some_and(|trial| trial.change.is_finite()) {
+        while size <= FARTHEST * Self::EPSILON && self.look_finite(size)?.is_some() {
             grain = self.grain().max(grain);
             let (open, growth) = self.sift(size);
             if open == 0 {

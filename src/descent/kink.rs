@@ -64,7 +64,7 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Probe<'_, '_, F, B> {
             let mean = self.scratch.entries();
             let (squares, size) = (vector::dot(mean, mean), distance / vector::largest(mean));
             self.line.aim::<GENERAL>(|_, direction| vector::negated(direction.entries_mut(), mean));
-            if !(squares > Self::EPSILON && self.look(size)?.is_some_and(|trial| trial.change.is_finite())) {
+            if !(squares > Self::EPSILON && self.look_finite(size)?.is_some()) {
                 return Ok(false);
             }
             self.take_gradient_change();

@@ -40,7 +40,7 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Probe<'_, '_, F, B> {
     /// No matrix is formed, so this reaches condition numbers far beyond 1/ε, as raw timestamps have.
     fn newton_by_axes(&mut self) -> Result<(), Interrupt> {
         self.aim_downhill();
-        let Some(trial) = self.look(Self::nudge())?.filter(|trial| trial.change.is_finite()) else { return Ok(()) };
+        let Some(trial) = self.look_finite(Self::nudge())? else { return Ok(()) };
         // A curvature sᵀHs of this size is far above what rounding x can cause.
         let clear_curvature = 1e-3 * trial.size * (trial.slope - trial.start_slope).abs() / self.line.here.norm;
         let (mut basis, mut count) = ([([0.0; FEW], 0.0); FEW], 0);
@@ -70,7 +70,7 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Probe<'_, '_, F, B> {
             * self.size()(self.line.here.x.entries()[axis]).copysign(-self.line.reduced()[axis]).widen();
         for _ in 0..MOST_LOOKS {
             self.line.direction.entries_mut().iter_mut().zip(s).for_each(|(d, s)| *d = Scalar::narrow(s));
-            if !self.look(1.0)?.is_some_and(|trial| trial.change.is_finite()) {
+            if self.look_finite(1.0)?.is_none() {
                 break;
             }
             self.take_gradient_change();
@@ -125,7 +125,7 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Probe<'_, '_, F, B> {
             if squares <= nudge * *first_squares.get_or_insert(squares) * 1e-2 {
                 break;
             }
-            if !self.look(nudge / speed)?.is_some_and(|trial| trial.change.is_finite()) {
+            if self.look_finite(nudge / speed)?.is_none() {
                 break;
             }
             match self.absorb_look(weight) {

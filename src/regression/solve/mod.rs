@@ -23,6 +23,7 @@ use super::loss::{Family, Loss};
 use crate::error::{Best, Error, Result, Termination, require};
 use crate::kernel::data::{moments::Moments, pass::Samples};
 use crate::kernel::vector;
+use crate::magnitude::octave;
 use crate::parameters::Scalar;
 use alloc::vec::Vec;
 
@@ -69,8 +70,7 @@ impl Settings {
 
 /// The power of two at or just below `magnitude`; 1 for zero.
 pub(super) fn power_of_two(magnitude: f64) -> f64 {
-    const EXPONENT: u64 = 0x7ff << 52;
-    if magnitude == 0.0 { 1.0 } else { f64::from_bits(magnitude.to_bits() & EXPONENT).max(f64::MIN_POSITIVE) }
+    if magnitude == 0.0 { 1.0 } else { octave(magnitude).max(f64::MIN_POSITIVE) }
 }
 
 /// A model to fit. Its statistics are of all rows, of which `samples` may be one process's share.
