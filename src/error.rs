@@ -32,6 +32,9 @@ pub enum Termination {
     MaxEvaluations,
     /// Not converged: the time budget is spent.
     MaxTime,
+    /// Not converged: the value has settled, but only as `x` runs off to infinity, so no point is the minimum.
+    // Last, because some formats store a variant by its position.
+    Asymptote,
 }
 
 impl Termination {
@@ -55,6 +58,7 @@ impl fmt::Display for Termination {
             Self::MaxEpochs => "the epoch budget is spent",
             Self::MaxEvaluations => "the evaluation budget is spent",
             Self::MaxTime => "the time budget is spent",
+            Self::Asymptote => "the value has settled, but only as x runs off to infinity",
         })
     }
 }

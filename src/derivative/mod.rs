@@ -15,12 +15,8 @@ mod finite;
 pub(crate) mod noise;
 mod slope;
 mod stencil;
-#[cfg(feature = "autodiff")]
-mod var;
 
 #[cfg(feature = "autodiff")]
-pub use auto::{Autodiff, autodiff};
+pub use auto::*;
 pub use curvature::{StationaryKind, directional_derivative, hessian, stationary_kind};
 pub use finite::{FiniteDiff, finite_diff, try_finite_diff};
-#[cfg(feature = "autodiff")]
-pub use var::Var;

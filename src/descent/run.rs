@@ -85,8 +85,13 @@ where
             ends_epoch = self.next_batch()?;
             // Where no step helps one batch, the next may do better.
             let _ = self.descend::<MODE>()? || self.restart()?;
-        } else if !self.descend::<MODE>()? {
-            self.recover()?;
+        } else {
+            while !self.descend::<MODE>()? {
+                if !self.settings.direction.reject(&mut self.direction) {
+                    self.recover()?;
+                    break;
+                }
+            }
         }
         self.line.iteration += 1;
         if is_sampled {
@@ -142,8 +147,13 @@ where
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn aim<const MODE: bool>(&mut self) -> Result<()> {
+    fn aim<const MODE: bool>(&mut self) -> Result<(), Interrupt> {
         let (direction, line) = (&self.settings.direction, &mut self.line);
+        let region = line.region.as_ref().filter(|_| MODE == GENERAL);
+        let at = direction::Position::new(&line.here.x, &line.here.gradient, line.here.norm, region);
+        line.source.spending(region.map(|region| region.bounds()), |source, context| {
+            direction.update_model(&mut self.direction, at, &source.objective, context)
+        })?;
         let length = line.here.x.entries().len();
         let may_reaim =
             MODE == GENERAL && direction.kind() == direction::Kind::Curvature && length <= MOST_REAIMED_VARIABLES;

@@ -21,7 +21,8 @@ pub use quasi_newton::QuasiNewton;
 pub use steepest::{Preconditioned, Sign, Steepest};
 
 use crate::archive::Archive;
-use crate::error::Result;
+use crate::error::{Interrupt, Result};
+use crate::objective::{Context, Differentiable};
 use crate::parameters::Parameters;
 use crate::penalty::Region;
 
@@ -61,12 +62,34 @@ pub trait Direction<P: Parameters> {
     /// Checks the settings and allocates the state. No later call should allocate.
     fn start(&self, x: &P) -> Result<Self::State>;
 
-    /// Writes every entry of `direction`.
+    /// Lets the direction consult the objective, as Newton's methods do, before it is asked for a direction.
+    ///
+    /// `objective` is in the caller's sign and without any penalty. Pass `context` to each of its calls, which counts
+    /// them. An error ends the run, and so does `Interrupt::Stop`: a direction that can prove `x` optimal says
+    /// [`Termination::PrecisionFloor`](crate::Termination::PrecisionFloor), which the run does not verify again.
+    #[inline(always)]
+    fn update_model(
+        &self,
+        _state: &mut Self::State,
+        _at: Position<'_, P>,
+        _objective: &dyn Differentiable<Point = P>,
+        _context: &mut Context<'_, P::Scalar>,
+    ) -> Result<(), Interrupt> {
+        Ok(())
+    }
+
+    /// Writes every entry of `direction`. Under bounds or L1 it may be asked again, with fewer entries free.
     fn direct(&self, state: &mut Self::State, at: Position<'_, P>, direction: &mut P);
 
     /// Sees each step that was taken on the full objective.
     #[inline(always)]
     fn learn(&self, _state: &mut Self::State, _step: Secant<'_, P>) {}
+
+    /// Learns that no step along the last direction was accepted. Returns whether it has another to offer from the
+    /// same point, such as a more damped one; it must not say so for ever.
+    fn reject(&self, _state: &mut Self::State) -> bool {
+        false
+    }
 
     /// Forgets the past, after a step failed. The next direction must point downhill.
     fn reset(&self, _state: &mut Self::State) {}

@@ -18,6 +18,7 @@ const TERMINATIONS: [Termination; 11] = {
         MaxEpochs,
         MaxEvaluations,
         MaxTime,
+        Asymptote,
     ]
 };
 

@@ -1,6 +1,9 @@
 //! Exact gradients by reverse-mode automatic differentiation.
 
-use super::Var;
+mod var;
+
+pub use var::Var;
+
 use crate::objective::{Differentiable, Hints, Objective, closure_type};
 use crate::parameters::{Parameters, Scalar, clear};
 use core::cell::Cell;
