@@ -84,7 +84,7 @@ impl<F: Objective> Objective for FiniteDiff<F> {
     }
 
     fn hints(&self) -> Hints {
-        Hints { cheap_value: true, trusted_gradient: true }
+        Hints { cheap_value: true, trusted_gradient: true, differenced: true }
     }
 
     fn conclude(&self, reason: Interrupt) -> Interrupt {

@@ -1,10 +1,15 @@
-//! The rounding error of a function, measured from its values along a chord.
+//! The rounding error of a function, measured from its values along a line.
 
+use crate::error::Interrupt;
 use crate::parameters::{Parameters, Scalar};
 use num_traits::Float;
 
 /// Uneven, so that the rounding of a straight line cannot repeat from node to node.
 const NODES: [f64; 9] = [1.07, 2.37, 3.11, 4.49, 5.23, 6.61, 7.33, 8.71, 9.53];
+/// By how much the spacing grows while values repeat, and how often. Stairs that are still wider than the spacing
+/// after that are features of the function.
+const WIDENING: f64 = 4.0;
+const MOST_TABLES: usize = 4;
 
 /// ε^`power`, to the nearest power of two.
 pub(crate) fn precision<T: Scalar>(power: f64) -> f64 {
@@ -37,31 +42,76 @@ pub(crate) fn between<P: Parameters>(from: &P, to: &P, share: f64) -> P {
     point
 }
 
-/// The typical error of one value of `function` near `at`, from fourth differences on the chord to `towards`.
-/// They are so short that nothing smooth survives in them. Zero if the function is flat or not finite there.
+/// [`estimate`] on the chord from `at` to `towards`, for a function that cannot fail.
 pub(crate) fn noise<P: Parameters>(function: impl Fn(&P) -> f64, at: &P, towards: &P) -> f64 {
-    let (first, mut spacing) = (function(at), precision::<P::Scalar>(0.4));
-    while spacing < 0.1 {
-        let changes = NODES.map(|node| function(&between(at, towards, node * spacing)) - first);
+    let first = function(at);
+    let mut change = |share| Ok(function(&between(at, towards, share)) - first);
+    estimate(&mut change, precision::<P::Scalar>(0.4), 0.1).unwrap_or(0.0)
+}
+
+/// The typical error of one value of a function of one variable, whose `change` from its value at 0 is given.
+///
+/// It tabulates the function at the least spacing, from `shortest` to `longest`, at which the values differ, and takes
+/// fourth differences. Nothing smooth survives in those, or else they keep their sign. The table spans ten spacings.
+/// Zero if the function is flat, smooth or not finite there.
+///
+/// Moré and Wild, *Estimating computational noise*, 2011.
+pub(crate) fn estimate(
+    change: &mut dyn FnMut(f64) -> Result<f64, Interrupt>,
+    shortest: f64,
+    longest: f64,
+) -> Result<f64, Interrupt> {
+    let Some((mut spacing, first)) = first_change(change, shortest, longest)? else { return Ok(0.0) };
+    let mut changes = [first; NODES.len()];
+    for table in 0..MOST_TABLES {
+        for (entry, node) in changes.iter_mut().zip(NODES).skip(usize::from(table == 0)) {
+            *entry = change(node * spacing)?;
+        }
         if changes.iter().any(|change| !change.is_finite()) {
             break;
         }
-        // Equal values hide the rounding, or lie before a kink that would pass for it.
-        if changes[0] != 0.0 && changes.windows(2).all(|pair| pair[0] != pair[1]) {
-            let windows = NODES.windows(5).zip(changes.windows(5));
-            return windows.map(|(nodes, values)| fourth_difference(nodes, values)).fold(0.0, f64::max);
+        // Equal values hide the rounding.
+        if changes.windows(2).filter(|pair| pair[0] == pair[1]).count() <= NODES.len() / 3 {
+            let differences = || NODES.windows(5).zip(changes.windows(5)).map(fourth_difference);
+            let (least, most) = (differences().fold(0.0, f64::min), differences().fold(0.0, f64::max));
+            return Ok(if least < 0.0 && most > 0.0 { most.max(-least) } else { 0.0 });
         }
-        spacing *= 4.0;
+        spacing *= WIDENING;
+        if spacing > longest {
+            break;
+        }
     }
-    0.0
+    Ok(0.0)
 }
 
-/// The size of the divided difference, scaled so that independent errors keep their size.
-fn fourth_difference(nodes: &[f64], values: &[f64]) -> f64 {
+/// About the least spacing whose first node changes the value, and that change.
+fn first_change(
+    change: &mut dyn FnMut(f64) -> Result<f64, Interrupt>,
+    shortest: f64,
+    longest: f64,
+) -> Result<Option<(f64, f64)>, Interrupt> {
+    let (mut spacing, mut leap, mut flat, mut changed) = (shortest, WIDENING, 0.0, None);
+    loop {
+        match change(NODES[0] * spacing)? {
+            0.0 => flat = spacing,
+            difference => changed = Some((spacing, difference)),
+        }
+        spacing = match changed {
+            Some((spacing, _)) if flat == 0.0 || spacing <= WIDENING * flat => return Ok(changed),
+            Some((spacing, _)) => Float::sqrt(flat) * Float::sqrt(spacing),
+            None if spacing > 0.0 && spacing < longest => (spacing * leap).min(longest),
+            None => return Ok(None),
+        };
+        leap *= leap;
+    }
+}
+
+/// The divided difference, scaled so that independent errors keep their size.
+fn fourth_difference((nodes, values): (&[f64], &[f64])) -> f64 {
     let (mut sum, mut squares) = (0.0, 0.0);
     for (node, value) in nodes.iter().zip(values) {
         let weight = 1.0 / nodes.iter().filter(|&other| other != node).map(|other| node - other).product::<f64>();
         (sum, squares) = (sum + weight * value, squares + weight * weight);
     }
-    sum.abs() / Float::sqrt(squares)
+    sum / Float::sqrt(squares)
 }

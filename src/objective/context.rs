@@ -39,6 +39,8 @@ impl<'a, T> Context<'a, T> {
 pub struct Hints {
     /// The value alone costs far less than the gradient, so a line search should look at it first.
     pub cheap_value: bool,
-    /// The gradient cannot be a mistake (it is derived from the value, or tested), so a run need not audit it.
+    /// The gradient cannot be a mistake (it is derived from the value, or tested), so no error blames it.
     pub trusted_gradient: bool,
+    /// The gradient is a finite difference, so it is no more exact than the values are.
+    pub differenced: bool,
 }
