@@ -3,10 +3,9 @@
 
 use downhill::nalgebra::{DMatrix, DVector};
 use downhill::prelude::*;
-use echidna::Dual;
 use std::{f64::consts::PI, path::Path};
 
-type D = Dual<f64>;
+type D = Dual<1>;
 type Model = fn(&[D], f64, f64) -> D;
 
 fn rational(b: &[D], x: f64) -> D {
@@ -90,10 +89,10 @@ impl Dataset {
     pub fn residuals_and_jacobian(&self, b: &[f64]) -> (DVector<f64>, DMatrix<f64>) {
         let (mut residuals, mut jacobian) = (DVector::zeros(self.rows.len()), DMatrix::zeros(self.rows.len(), b.len()));
         for j in 0..b.len() {
-            let seeded: Vec<D> = b.iter().enumerate().map(|(k, &b)| D::new(b, f64::from(k == j))).collect();
+            let seeded: Vec<D> = b.iter().enumerate().map(|(k, &b)| D::new(b, [f64::from(k == j)])).collect();
             for (i, row) in self.rows.iter().enumerate() {
                 let fitted = (self.model)(&seeded, row[1], row[row.len() - 1]);
-                (residuals[i], jacobian[(i, j)]) = (fitted.re - row[0], fitted.eps);
+                (residuals[i], jacobian[(i, j)]) = (fitted.value() - row[0], fitted.partials()[0]);
             }
         }
         (residuals, jacobian)

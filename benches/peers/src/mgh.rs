@@ -1,9 +1,9 @@
 //! Sums of squares from Moré, Garbow and Hillstrom, *Testing unconstrained optimization software*, 1981, with their
 //! standard starts. Dual numbers make the gradients exact.
 
-use echidna::Dual;
+use downhill::derivative::Dual;
 
-type D = Dual<f64>;
+type D = Dual<1>;
 
 pub struct Function {
     pub name: &'static str,
@@ -17,9 +17,9 @@ impl Function {
     pub fn value_and_gradient(&self, x: &[f64], gradient: &mut [f64]) -> f64 {
         let mut value = 0.0;
         for (i, slope) in gradient.iter_mut().enumerate() {
-            let seeded: Vec<D> = x.iter().enumerate().map(|(j, &entry)| D::new(entry, f64::from(i == j))).collect();
+            let seeded: Vec<D> = x.iter().enumerate().map(|(j, &entry)| D::new(entry, [f64::from(i == j)])).collect();
             let total = sum((self.residuals)(&seeded).into_iter().map(|residual| residual * residual));
-            (value, *slope) = (total.re, total.eps);
+            (value, *slope) = (total.value(), total.partials()[0]);
         }
         value
     }
@@ -68,7 +68,7 @@ fn jennrich_sampson(x: &[D]) -> Vec<D> {
 }
 
 fn helical_valley(x: &[D]) -> Vec<D> {
-    let turns = (x[1] / x[0]).atan() / std::f64::consts::TAU + if x[0].re < 0.0 { 0.5 } else { 0.0 };
+    let turns = (x[1] / x[0]).atan() / std::f64::consts::TAU + if x[0].value() < 0.0 { 0.5 } else { 0.0 };
     vec![10.0 * (x[2] - 10.0 * turns), 10.0 * ((x[0] * x[0] + x[1] * x[1]).sqrt() - 1.0), x[2]]
 }
 

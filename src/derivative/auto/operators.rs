@@ -1,0 +1,172 @@
+//! Arithmetic, sums and comparisons, for any mix of numbers, `f64` and references to them.
+
+use super::number::{Derivative, Number};
+use core::cmp::Ordering;
+use core::iter::{Product, Sum};
+use core::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssign, Sub, SubAssign};
+
+/// One side of an operator. An `f64` is known to have no derivative, so it costs no work.
+trait Operand<D>: Copy {
+    fn plain(self) -> f64;
+    fn term(self, slope: f64) -> Option<D>;
+}
+
+impl<D> Operand<D> for f64 {
+    #[inline]
+    fn plain(self) -> f64 {
+        self
+    }
+
+    #[inline]
+    fn term(self, _slope: f64) -> Option<D> {
+        None
+    }
+}
+
+impl<D: Derivative> Operand<D> for Number<D> {
+    #[inline]
+    fn plain(self) -> f64 {
+        self.value()
+    }
+
+    #[inline]
+    fn term(self, slope: f64) -> Option<D> {
+        Some(self.derivative().scaled(slope))
+    }
+}
+
+impl<D, T: Operand<D>> Operand<D> for &T {
+    #[inline]
+    fn plain(self) -> f64 {
+        T::plain(*self)
+    }
+
+    #[inline]
+    fn term(self, slope: f64) -> Option<D> {
+        T::term(*self, slope)
+    }
+}
+
+#[inline]
+fn combine<D: Derivative>(value: f64, left: Option<D>, right: Option<D>) -> Number<D> {
+    let derivative = match (left, right) {
+        (Some(left), Some(right)) => left.plus(right),
+        (left, right) => left.or(right).unwrap_or(D::ZERO),
+    };
+    Number::from_parts(value, derivative)
+}
+
+#[inline]
+fn add<D: Derivative>(a: impl Operand<D>, b: impl Operand<D>) -> Number<D> {
+    combine(a.plain() + b.plain(), a.term(1.0), b.term(1.0))
+}
+
+#[inline]
+fn sub<D: Derivative>(a: impl Operand<D>, b: impl Operand<D>) -> Number<D> {
+    combine(a.plain() - b.plain(), a.term(1.0), b.term(-1.0))
+}
+
+#[inline]
+fn mul<D: Derivative>(a: impl Operand<D>, b: impl Operand<D>) -> Number<D> {
+    combine(a.plain() * b.plain(), a.term(b.plain()), b.term(a.plain()))
+}
+
+/// (a′ - q·b′) / b for the quotient q. In this order it survives a b whose square overflows.
+#[inline]
+fn div<D: Derivative>(a: impl Operand<D>, b: impl Operand<D>) -> Number<D> {
+    let quotient = a.plain() / b.plain();
+    combine(quotient, a.term(1.0), b.term(-quotient)).chain(quotient, b.plain().recip())
+}
+
+#[inline]
+fn rem<D: Derivative>(a: impl Operand<D>, b: impl Operand<D>) -> Number<D> {
+    let remainder = a.plain() % b.plain();
+    combine(remainder, a.term(1.0), b.term(((remainder - a.plain()) / b.plain()).round()))
+}
+
+macro_rules! operator {
+    ($trait:ident $method:ident, $assign_trait:ident $assign:ident) => {
+        operator!($trait $method: Number<D>, Number<D>; Number<D>, &Number<D>; &Number<D>, Number<D>;
+            &Number<D>, &Number<D>; Number<D>, f64; Number<D>, &f64; &Number<D>, f64; &Number<D>, &f64;
+            f64, Number<D>; f64, &Number<D>; &f64, Number<D>; &f64, &Number<D>);
+
+        impl<D: Derivative, R: Into<Self>> $assign_trait<R> for Number<D> {
+            #[inline]
+            fn $assign(&mut self, right: R) {
+                *self = $method(*self, right.into());
+            }
+        }
+    };
+    ($trait:ident $method:ident: $($left:ty, $right:ty);+) => {$(
+        impl<D: Derivative> $trait<$right> for $left {
+            type Output = Number<D>;
+
+            #[inline]
+            fn $method(self, right: $right) -> Number<D> {
+                $method(self, right)
+            }
+        }
+    )+};
+}
+operator!(Add add, AddAssign add_assign);
+operator!(Sub sub, SubAssign sub_assign);
+operator!(Mul mul, MulAssign mul_assign);
+operator!(Div div, DivAssign div_assign);
+operator!(Rem rem, RemAssign rem_assign);
+
+impl<D: Derivative> Neg for Number<D> {
+    type Output = Self;
+
+    #[inline]
+    fn neg(self) -> Self {
+        self.chain(-self.value(), -1.0)
+    }
+}
+
+impl<D: Derivative> Neg for &Number<D> {
+    type Output = Number<D>;
+
+    #[inline]
+    fn neg(self) -> Number<D> {
+        -*self
+    }
+}
+
+macro_rules! comparison {
+    ($($left:ty, $right:ty);+) => {$(
+        impl<D: Derivative> PartialEq<$right> for $left {
+            #[inline]
+            fn eq(&self, right: &$right) -> bool {
+                self.partial_cmp(right) == Some(Ordering::Equal)
+            }
+        }
+
+        impl<D: Derivative> PartialOrd<$right> for $left {
+            #[inline]
+            fn partial_cmp(&self, right: &$right) -> Option<Ordering> {
+                Operand::<D>::plain(self).partial_cmp(&Operand::<D>::plain(right))
+            }
+        }
+    )+};
+}
+comparison!(Number<D>, Number<D>; Number<D>, f64; f64, Number<D>);
+
+impl<D: Derivative, R: Into<Self>> Sum<R> for Number<D> {
+    #[inline]
+    fn sum<I: Iterator<Item = R>>(terms: I) -> Self {
+        let mut value = 0.0;
+        let derivative = D::total(terms.map(|term| {
+            let term: Self = term.into();
+            value += term.value();
+            term.derivative()
+        }));
+        Self::from_parts(value, derivative)
+    }
+}
+
+impl<D: Derivative, R: Into<Self>> Product<R> for Number<D> {
+    #[inline]
+    fn product<I: Iterator<Item = R>>(factors: I) -> Self {
+        factors.fold(Self::constant(1.0), |product, factor| mul(product, factor.into()))
+    }
+}
