@@ -8,21 +8,24 @@ use core::f64::consts::{LN_2, LOG2_E, LOG10_E};
 const TANH_SATURATION: f64 = 0.99;
 
 /// The slope of |x|: 0 at the kink.
-#[inline]
+#[inline(always)]
 fn sign(x: f64) -> f64 {
     f64::from(i8::from(x > 0.0) - i8::from(x < 0.0))
 }
 
 /// Functions of one argument, each with its slope as a formula in the argument and the value.
+/// A slope that takes a call of its own is `lazy`: it is skipped for a constant.
 macro_rules! slopes {
-    ($($name:ident: |$x:pat_param, $y:pat_param| $slope:expr;)+) => {$(
+    (@eager $x:ident, $value:ident, $slope:expr) => { $x.chain($value, $slope) };
+    (@lazy $x:ident, $value:ident, $slope:expr) => { $x.chain_with($value, || $slope) };
+    ($when:ident; $($name:ident: |$x:pat_param, $y:pat_param| $slope:expr;)+) => {$(
         #[doc = concat!("See [`f64::", stringify!($name), "`].")]
-        #[inline]
+        #[inline(always)]
         #[must_use]
         pub fn $name(self) -> Self {
             let value = self.value().$name();
             let ($x, $y) = (self.value(), value);
-            self.chain_with(value, || $slope)
+            slopes!(@$when self, value, $slope)
         }
     )+};
 }
@@ -31,7 +34,7 @@ macro_rules! slopes {
 macro_rules! flat {
     ($($name:ident)+ => $output:ty) => {$(
         #[doc = concat!("See [`f64::", stringify!($name), "`].")]
-        #[inline]
+        #[inline(always)]
         #[must_use]
         pub fn $name(self) -> $output {
             self.value().$name().into()
@@ -41,6 +44,7 @@ macro_rules! flat {
 
 impl<D: Derivative> Number<D> {
     slopes! {
+        eager;
         abs: |x, _| sign(x);
         fract: |_, _| 1.0;
         to_degrees: |_, _| 1.0_f64.to_degrees();
@@ -50,36 +54,39 @@ impl<D: Derivative> Number<D> {
         cbrt: |_, y| 1.0 / (3.0 * y * y);
         exp: |_, y| y;
         exp2: |_, y| LN_2 * y;
-        exp_m1: |x, _| x.exp();
         ln: |x, _| 1.0 / x;
         ln_1p: |x, _| 1.0 / (1.0 + x);
         log2: |x, _| LOG2_E / x;
         log10: |x, _| LOG10_E / x;
+        tan: |_, y| 1.0 + y * y;
+        atan: |x, _| 1.0 / (1.0 + x * x);
+        atanh: |x, _| 1.0 / ((1.0 - x) * (1.0 + x));
+    }
+    slopes! {
+        lazy;
+        exp_m1: |x, _| x.exp();
         sin: |x, _| x.cos();
         cos: |x, _| -x.sin();
-        tan: |_, y| 1.0 + y * y;
         asin: |x, _| 1.0 / ((1.0 - x) * (1.0 + x)).sqrt();
         acos: |x, _| -1.0 / ((1.0 - x) * (1.0 + x)).sqrt();
-        atan: |x, _| 1.0 / (1.0 + x * x);
         sinh: |x, _| x.cosh();
         cosh: |x, _| x.sinh();
         tanh: |x, y| if y.abs() < TANH_SATURATION { 1.0 - y * y } else { x.cosh().powi(-2) };
         asinh: |x, _| 1.0 / x.hypot(1.0);
         acosh: |x, _| 1.0 / ((x - 1.0).sqrt() * (x + 1.0).sqrt());
-        atanh: |x, _| 1.0 / ((1.0 - x) * (1.0 + x));
     }
     flat!(signum floor ceil round trunc => Self);
     flat!(is_nan is_finite is_infinite is_normal is_sign_positive is_sign_negative => bool);
 
     /// See [`f64::recip`].
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn recip(self) -> Self {
         1.0 / self
     }
 
     /// See [`f64::sin_cos`].
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn sin_cos(self) -> (Self, Self) {
         let (sin, cos) = self.value().sin_cos();
@@ -87,7 +94,7 @@ impl<D: Derivative> Number<D> {
     }
 
     /// See [`f64::powi`].
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn powi(self, n: i32) -> Self {
         let (x, value) = (self.value(), self.value().powi(n));
@@ -100,7 +107,7 @@ impl<D: Derivative> Number<D> {
     }
 
     /// See [`f64::powf`]. Like every second argument, the `exponent` may be an `f64`.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn powf(self, exponent: impl Into<Self>) -> Self {
         let exponent: Self = exponent.into();
@@ -112,14 +119,14 @@ impl<D: Derivative> Number<D> {
     }
 
     /// See [`f64::log`].
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn log(self, base: impl Into<Self>) -> Self {
         self.ln() / base.into().ln()
     }
 
     /// See [`f64::hypot`]. Its gradient at the origin is zero.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn hypot(self, other: impl Into<Self>) -> Self {
         let other: Self = other.into();
@@ -128,7 +135,7 @@ impl<D: Derivative> Number<D> {
     }
 
     /// See [`f64::atan2`]. Its gradient at the origin is zero.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn atan2(self, other: impl Into<Self>) -> Self {
         let other: Self = other.into();
@@ -138,7 +145,7 @@ impl<D: Derivative> Number<D> {
     }
 
     /// See [`f64::mul_add`].
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn mul_add(self, factor: impl Into<Self>, term: impl Into<Self>) -> Self {
         let (factor, term): (Self, Self) = (factor.into(), term.into());
@@ -146,34 +153,34 @@ impl<D: Derivative> Number<D> {
     }
 
     /// See [`f64::copysign`].
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn copysign(self, sign: impl Into<Self>) -> Self {
         self.abs() * 1.0_f64.copysign(sign.into().value())
     }
 
     /// See [`f64::max`]. At a tie each side has half the slope.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn max(self, other: impl Into<Self>) -> Self {
         self.extreme(other.into(), Ordering::Greater)
     }
 
     /// See [`f64::min`]. At a tie each side has half the slope.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn min(self, other: impl Into<Self>) -> Self {
         self.extreme(other.into(), Ordering::Less)
     }
 
     /// See [`f64::clamp`]. Crossed limits give `max`.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn clamp(self, min: impl Into<Self>, max: impl Into<Self>) -> Self {
         if self.is_nan() { self } else { self.max(min).min(max) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn extreme(self, other: Self, wanted: Ordering) -> Self {
         match self.partial_cmp(&other) {
             Some(Ordering::Equal) => self.chain_pair(other, self.value(), [0.5, 0.5]),

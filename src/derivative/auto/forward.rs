@@ -21,12 +21,12 @@ pub type Dual<const N: usize> = Number<[f64; N]>;
 impl<const N: usize> Derivative for [f64; N] {
     const ZERO: Self = [0.0; N];
 
-    #[inline]
+    #[inline(always)]
     fn is_zero(&self) -> bool {
         self.iter().all(|&partial| partial == 0.0)
     }
 
-    #[inline]
+    #[inline(always)]
     fn map(mut self, multiply: impl Fn(f64) -> f64) -> Self {
         for i in 0..N {
             self[i] = multiply(self[i]);
@@ -34,7 +34,7 @@ impl<const N: usize> Derivative for [f64; N] {
         self
     }
 
-    #[inline]
+    #[inline(always)]
     fn plus(mut self, other: Self) -> Self {
         for i in 0..N {
             self[i] += other[i];
@@ -45,19 +45,19 @@ impl<const N: usize> Derivative for [f64; N] {
 
 impl<const N: usize> Dual<N> {
     /// A number with the given partial derivatives.
-    #[inline]
+    #[inline(always)]
     pub const fn new(value: f64, partials: [f64; N]) -> Self {
         Self::from_parts(value, partials)
     }
 
     /// The entries of `x` as the variables: entry i has the partial 1 in variable i, and 0 in the others.
-    #[inline]
+    #[inline(always)]
     pub fn variables(x: [f64; N]) -> [Self; N] {
         array::from_fn(|i| Self::new(x[i], array::from_fn(|j| f64::from(i == j))))
     }
 
     /// The derivative in each variable.
-    #[inline]
+    #[inline(always)]
     pub fn partials(self) -> [f64; N] {
         self.derivative()
     }

@@ -4,7 +4,7 @@
 //! multiple, and the tape grows only where two different nodes meet.
 
 use super::misuse::Misuse;
-use super::number::Derivative;
+use super::number::{Derivative, Number};
 use core::cell::RefCell;
 use core::mem::{self, ManuallyDrop};
 use core::sync::atomic::{AtomicU32, Ordering};
@@ -24,9 +24,10 @@ std::thread_local! {
     static TAPE: RefCell<ManuallyDrop<Tape>> = const { RefCell::new(ManuallyDrop::new(Tape::IDLE)) };
 }
 
-#[inline]
+#[inline(always)]
 fn with_tape<R>(work: impl FnOnce(&mut Tape) -> R) -> R {
-    TAPE.with_borrow_mut(|tape| work(tape))
+    // Unlike `with`, `try_with` is marked for inlining.
+    TAPE.try_with(move |tape| work(&mut tape.borrow_mut())).expect("the tape has no destructor")
 }
 
 /// A recording in the high half and an index in the low half, which then travel in one register.
@@ -34,17 +35,17 @@ fn with_tape<R>(work: impl FnOnce(&mut Tape) -> R) -> R {
 struct Node(u64);
 
 impl Node {
-    #[inline]
+    #[inline(always)]
     const fn new(recording: u32, index: u32) -> Self {
         Self((recording as u64) << u32::BITS | index as u64)
     }
 
-    #[inline]
+    #[inline(always)]
     fn recording(self) -> u32 {
         (self.0 >> u32::BITS) as u32
     }
 
-    #[inline]
+    #[inline(always)]
     fn index(self) -> u32 {
         self.0 as u32
     }
@@ -59,9 +60,8 @@ struct Edge {
 }
 
 struct Tape {
-    recording: u32,
-    /// Indices have 32 bits. The edges of more nodes than that would fill 64 GiB.
-    nodes: u32,
+    /// The node that comes next. Past 2³² nodes, or 64 GiB, it becomes another recording's, and so is refused.
+    next: Node,
     edges: Vec<Edge>,
     misuse: Option<Misuse>,
     /// The recording that this one interrupts, when one loss evaluates another.
@@ -69,30 +69,72 @@ struct Tape {
 }
 
 impl Tape {
-    const IDLE: Self = Self { recording: IDLE, nodes: 0, edges: Vec::new(), misuse: None, outer: None };
+    const IDLE: Self = Self { next: Node::new(IDLE, 0), edges: Vec::new(), misuse: None, outer: None };
 
-    #[inline]
-    fn new_node(&mut self) -> Node {
-        if self.recording == IDLE {
-            return Node::new(NOWHERE, 0);
-        }
-        let index = self.nodes;
-        self.nodes = index.checked_add(1).expect("an autodiff loss has more than 2³² operations");
-        Node::new(self.recording, index)
+    #[inline(always)]
+    fn is_idle(&self) -> bool {
+        self.next.recording() == IDLE
     }
 
-    #[inline]
-    fn connect(&mut self, from: Taped, to: Node) {
-        if from.node.recording() == self.recording {
-            self.edges.push(Edge { from: from.node.index(), to: to.index(), weight: from.scale });
-        } else {
-            self.refuse(from.node);
+    #[inline(always)]
+    fn owns(&self, node: Node) -> bool {
+        node.recording() == self.next.recording()
+    }
+
+    #[inline(always)]
+    fn new_node(&mut self) -> Node {
+        if self.is_idle() { Node::new(NOWHERE, 0) } else { self.advance() }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) -> Node {
+        let node = self.next;
+        self.next.0 = node.0.wrapping_add(1);
+        node
+    }
+
+    /// Whether `count` more edges need no allocation.
+    #[inline(always)]
+    fn has_room(&self, count: usize) -> bool {
+        self.edges.capacity() - self.edges.len() >= count
+    }
+
+    /// A new node for the sum of two derivatives. The usual case is kept short enough to be inlined.
+    #[inline(always)]
+    fn join(&mut self, a: Taped, b: Taped) -> Node {
+        if !(self.owns(a.node) && self.owns(b.node) && self.has_room(2)) {
+            return self.join_any(a, b);
         }
+        let node = self.advance();
+        self.edges.extend_from_slice(&[a.edge(node), b.edge(node)]);
+        node
+    }
+
+    #[cold]
+    fn join_any(&mut self, a: Taped, b: Taped) -> Node {
+        let node = self.new_node();
+        self.connect_any(a, node);
+        self.connect_any(b, node);
+        node
+    }
+
+    /// Adds the derivative `from` to the node `to`.
+    #[inline(always)]
+    fn connect(&mut self, from: Taped, to: Node) {
+        if self.owns(from.node) && self.has_room(1) {
+            self.edges.extend_from_slice(&[from.edge(to)]);
+        } else {
+            self.connect_any(from, to);
+        }
+    }
+
+    #[cold]
+    fn connect_any(&mut self, from: Taped, to: Node) {
+        if self.owns(from.node) { self.edges.push(from.edge(to)) } else { self.refuse(from.node) }
     }
 
     /// Notes that the derivative of `node` is lost. To this recording an outer one's node is just a constant, and it is
     /// the outer gradient that would be wrong.
-    #[cold]
     fn refuse(&mut self, node: Node) {
         if !self.outer.as_mut().is_some_and(|outer| outer.mark_captured(node)) {
             self.misuse = Some(Misuse::Foreign);
@@ -101,7 +143,7 @@ impl Tape {
 
     /// Finds the recording of `node` among this one and those around it. Returns whether it did.
     fn mark_captured(&mut self, node: Node) -> bool {
-        if node.recording() == self.recording {
+        if self.owns(node) {
             self.misuse = Some(Misuse::Captured);
             return true;
         }
@@ -117,6 +159,11 @@ pub struct Taped {
 }
 
 impl Taped {
+    #[inline(always)]
+    fn edge(self, to: Node) -> Edge {
+        Edge { from: self.node.index(), to: to.index(), weight: self.scale }
+    }
+
     /// Notes that a nested loss returned this derivative to a caller who takes only the value.
     pub(super) fn discard(self) {
         if !self.is_zero() {
@@ -128,17 +175,17 @@ impl Taped {
 impl Derivative for Taped {
     const ZERO: Self = Self { scale: 0.0, node: Node::new(NOWHERE, 0) };
 
-    #[inline]
+    #[inline(always)]
     fn is_zero(&self) -> bool {
         self.scale == 0.0
     }
 
-    #[inline]
+    #[inline(always)]
     fn map(self, multiply: impl Fn(f64) -> f64) -> Self {
         Self { scale: multiply(self.scale), ..self }
     }
 
-    #[inline]
+    #[inline(always)]
     fn plus(self, other: Self) -> Self {
         if other.is_zero() {
             self
@@ -147,27 +194,22 @@ impl Derivative for Taped {
         } else if self.node == other.node {
             Self { scale: self.scale + other.scale, ..self }
         } else {
-            with_tape(|tape| {
-                let node = tape.new_node();
-                tape.connect(self, node);
-                tape.connect(other, node);
-                Self { scale: 1.0, node }
-            })
+            Self { scale: 1.0, node: with_tape(move |tape| tape.join(self, other)) }
         }
     }
 
     /// One node, with an edge for each term. The terms may record as they are computed.
-    #[inline]
-    fn total(terms: impl Iterator<Item = Self>) -> Self {
+    #[inline(always)]
+    fn sum(terms: impl Iterator<Item = Number<Self>>) -> Number<Self> {
         let node = with_tape(Tape::new_node);
-        let mut scale = 0.0;
-        terms.for_each(|term| {
-            if !term.is_zero() {
-                with_tape(|tape| tape.connect(term, node));
-                scale = 1.0;
+        let (value, scale) = terms.fold((0.0, 0.0), move |(value, scale), term| {
+            if term.is_constant() {
+                return (value + term.value(), scale);
             }
+            with_tape(move |tape| tape.connect(term.derivative(), node));
+            (value + term.value(), 1.0)
         });
-        Self { scale, node }
+        Number::from_parts(value, Self { scale, node })
     }
 }
 
@@ -188,17 +230,17 @@ impl<'a> Recording<'a> {
     /// Starts a tape whose first nodes are the `inputs`.
     pub(super) fn start(inputs: usize, buffers: &'a mut Buffers) -> Self {
         let id = NEXT_RECORDING.fetch_add(2, Ordering::Relaxed);
-        let nodes = u32::try_from(inputs).expect("an autodiff loss has more than 2³² variables");
+        let next = Node(Node::new(id, 0).0.wrapping_add(inputs as u64));
         buffers.edges.clear();
         with_tape(|tape| {
-            let outer = (tape.recording != IDLE).then(|| Box::new(mem::replace(tape, Tape::IDLE)));
-            *tape = Tape { recording: id, nodes, edges: mem::take(&mut buffers.edges), misuse: None, outer };
+            let outer = (!tape.is_idle()).then(|| Box::new(mem::replace(tape, Tape::IDLE)));
+            *tape = Tape { next, edges: mem::take(&mut buffers.edges), misuse: None, outer };
         });
         Self { id, buffers }
     }
 
     /// The derivative of the input at `index`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn input(&self, index: usize) -> Taped {
         Taped { scale: 1.0, node: Node::new(self.id, index as u32) }
     }
@@ -215,10 +257,11 @@ impl<'a> Recording<'a> {
             if !output.is_zero() {
                 tape.connect(output, root);
             }
+            tape.misuse.map_or(Ok(()), Err)?;
             adjoints.clear();
-            adjoints.resize(tape.nodes as usize, 0.0);
+            adjoints.resize(root.index() as usize, 0.0);
+            adjoints.push(1.0);
             let adjoints = adjoints.as_mut_slice();
-            adjoints[root.index() as usize] = 1.0;
             for edge in tape.edges.iter().rev() {
                 let adjoint = adjoints[edge.to as usize];
                 // A node that has no effect adds nothing, even through an infinite weight.
@@ -226,7 +269,7 @@ impl<'a> Recording<'a> {
                     adjoints[edge.from as usize] += adjoint * edge.weight;
                 }
             }
-            tape.misuse.map_or(Ok(&*adjoints), Err)
+            Ok(&*adjoints)
         })
     }
 }
