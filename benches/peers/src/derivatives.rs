@@ -24,7 +24,9 @@ fn row(title: &str, plain: impl Fn() -> f64, tape: &Timed, few: Option<[Timed; 2
     });
     println!("| {title} | {:.1} ns | {:.1} | {cells} |", plain * 1e9, tape.seconds / plain);
     let size = tape.answer.iter().fold(0.0, |size, slope| slope.abs().max(size));
-    few.iter().flatten().all(|other| other.answer.iter().zip(&tape.answer).all(|(a, b)| (a - b).abs() <= AGREEMENT * size))
+    few.iter()
+        .flatten()
+        .all(|other| other.answer.iter().zip(&tape.answer).all(|(a, b)| (a - b).abs() <= AGREEMENT * size))
 }
 
 /// A row for one formula, compiled for each number type `T`.

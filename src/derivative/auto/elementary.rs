@@ -8,7 +8,7 @@ use core::f64::consts::{LN_2, LOG2_E, LOG10_E};
 const TANH_SATURATION: f64 = 0.99;
 
 /// The slope of |x|: 0 at the kink.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn sign(x: f64) -> f64 {
     f64::from(i8::from(x > 0.0) - i8::from(x < 0.0))
 }
@@ -20,7 +20,7 @@ macro_rules! slopes {
     (@lazy $x:ident, $value:ident, $slope:expr) => { $x.chain_with($value, || $slope) };
     ($when:ident; $($name:ident: |$x:pat_param, $y:pat_param| $slope:expr;)+) => {$(
         #[doc = concat!("See [`f64::", stringify!($name), "`].")]
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         #[must_use]
         pub fn $name(self) -> Self {
             let value = self.value().$name();
@@ -34,7 +34,7 @@ macro_rules! slopes {
 macro_rules! flat {
     ($($name:ident)+ => $output:ty) => {$(
         #[doc = concat!("See [`f64::", stringify!($name), "`].")]
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         #[must_use]
         pub fn $name(self) -> $output {
             self.value().$name().into()
@@ -79,14 +79,14 @@ impl<D: Derivative> Number<D> {
     flat!(is_nan is_finite is_infinite is_normal is_sign_positive is_sign_negative => bool);
 
     /// See [`f64::recip`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     pub fn recip(self) -> Self {
         1.0 / self
     }
 
     /// See [`f64::sin_cos`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     pub fn sin_cos(self) -> (Self, Self) {
         let (sin, cos) = self.value().sin_cos();
@@ -94,7 +94,7 @@ impl<D: Derivative> Number<D> {
     }
 
     /// See [`f64::powi`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     pub fn powi(self, n: i32) -> Self {
         let (x, value) = (self.value(), self.value().powi(n));
@@ -107,7 +107,7 @@ impl<D: Derivative> Number<D> {
     }
 
     /// See [`f64::powf`]. Like every second argument, the `exponent` may be an `f64`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     pub fn powf(self, exponent: impl Into<Self>) -> Self {
         let exponent: Self = exponent.into();
@@ -119,14 +119,14 @@ impl<D: Derivative> Number<D> {
     }
 
     /// See [`f64::log`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     pub fn log(self, base: impl Into<Self>) -> Self {
         self.ln() / base.into().ln()
     }
 
     /// See [`f64::hypot`]. Its gradient at the origin is zero.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     pub fn hypot(self, other: impl Into<Self>) -> Self {
         let other: Self = other.into();
@@ -135,7 +135,7 @@ impl<D: Derivative> Number<D> {
     }
 
     /// See [`f64::atan2`]. Its gradient at the origin is zero.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     pub fn atan2(self, other: impl Into<Self>) -> Self {
         let other: Self = other.into();
@@ -145,7 +145,7 @@ impl<D: Derivative> Number<D> {
     }
 
     /// See [`f64::mul_add`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     pub fn mul_add(self, factor: impl Into<Self>, term: impl Into<Self>) -> Self {
         let (factor, term): (Self, Self) = (factor.into(), term.into());
@@ -153,34 +153,34 @@ impl<D: Derivative> Number<D> {
     }
 
     /// See [`f64::copysign`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     pub fn copysign(self, sign: impl Into<Self>) -> Self {
         self.abs() * 1.0_f64.copysign(sign.into().value())
     }
 
     /// See [`f64::max`]. At a tie each side has half the slope.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     pub fn max(self, other: impl Into<Self>) -> Self {
         self.extreme(other.into(), Ordering::Greater)
     }
 
     /// See [`f64::min`]. At a tie each side has half the slope.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     pub fn min(self, other: impl Into<Self>) -> Self {
         self.extreme(other.into(), Ordering::Less)
     }
 
     /// See [`f64::clamp`]. Crossed limits give `max`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     pub fn clamp(self, min: impl Into<Self>, max: impl Into<Self>) -> Self {
         if self.is_nan() { self } else { self.max(min).min(max) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn extreme(self, other: Self, wanted: Ordering) -> Self {
         match self.partial_cmp(&other) {
             Some(Ordering::Equal) => self.chain_pair(other, self.value(), [0.5, 0.5]),

@@ -10,13 +10,13 @@ macro_rules! inherit {
         $($(inherit!(@one $name $arguments $output);)+)+
     };
     (@one $name:ident (&self) $output:ty) => {
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $name(&self) -> $output {
             Self::$name(*self)
         }
     };
     (@one $name:ident (self $(, $argument:ident: $type:ty)*) $output:ty) => {
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $name(self $(, $argument: $type)*) -> $output {
             Self::$name(self $(, $argument)*)
         }

@@ -21,12 +21,12 @@ pub type Dual<const N: usize> = Number<[f64; N]>;
 impl<const N: usize> Derivative for [f64; N] {
     const ZERO: Self = [0.0; N];
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn is_zero(&self) -> bool {
         self.iter().all(|&partial| partial == 0.0)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn map(mut self, multiply: impl Fn(f64) -> f64) -> Self {
         for i in 0..N {
             self[i] = multiply(self[i]);
@@ -34,7 +34,7 @@ impl<const N: usize> Derivative for [f64; N] {
         self
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn plus(mut self, other: Self) -> Self {
         for i in 0..N {
             self[i] += other[i];
@@ -45,19 +45,19 @@ impl<const N: usize> Derivative for [f64; N] {
 
 impl<const N: usize> Dual<N> {
     /// A number with the given partial derivatives.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub const fn new(value: f64, partials: [f64; N]) -> Self {
         Self::from_parts(value, partials)
     }
 
     /// The entries of `x` as the variables: entry i has the partial 1 in variable i, and 0 in the others.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn variables(x: [f64; N]) -> [Self; N] {
         array::from_fn(|i| Self::new(x[i], array::from_fn(|j| f64::from(i == j))))
     }
 
     /// The derivative in each variable.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn partials(self) -> [f64; N] {
         self.derivative()
     }
@@ -66,7 +66,7 @@ impl<const N: usize> Dual<N> {
 /// An objective from a formula in a few variables. The gradient is exact, and nothing is allocated.
 ///
 /// The point is an array of `f64`, and the closure gets it as an array of [`Dual`]s. The cost grows with their number:
-/// beyond about a dozen, [`autodiff`](super::autodiff) is faster.
+/// beyond about 16, [`autodiff`](super::autodiff) is faster.
 ///
 /// ```
 /// use downhill::prelude::*;

@@ -2,6 +2,9 @@
 //!
 //! A [`Number`] is a value and its derivative. Every rule is written once, for any way to hold that derivative:
 //! as an array of partials in `forward`, or as a place on the `tape` in `reverse`.
+//!
+//! Operations force their inlining, which made gradients up to three times as fast. A debug build does not, since it
+//! would give every temporary its own room on the stack.
 
 mod elementary;
 mod field;

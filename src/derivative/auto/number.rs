@@ -17,13 +17,13 @@ pub trait Derivative: Copy + Send + Sync + 'static {
     fn plus(self, other: Self) -> Self;
 
     /// The sum of any number of terms.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn sum(terms: impl Iterator<Item = Number<Self>>) -> Number<Self> {
         terms.fold(Number::constant(0.0), |sum, term| sum.chain_pair(term, sum.value + term.value, [1.0, 1.0]))
     }
 
     /// The product with `slope`, in the sense of [`times`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn scaled(self, slope: f64) -> Self {
         // One test of the slope spares a test of each partial.
         if is_finite_and_nonzero(slope) {
@@ -35,7 +35,7 @@ pub trait Derivative: Copy + Send + Sync + 'static {
 }
 
 /// In one comparison of the bits without the sign, where zero wraps around to the top. The compiler makes two.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn is_finite_and_nonzero(x: f64) -> bool {
     (x.to_bits() << 1).wrapping_sub(1) < (f64::INFINITY.to_bits() << 1) - 1
 }
@@ -47,7 +47,7 @@ fn rarely() {}
 
 /// A product in which zero wins over ∞ and NaN: what has no effect on a result adds nothing to its gradient.
 /// That keeps the gradients of a norm at 0 and of 1 / (1 + e⁹⁰⁰) finite.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn times(a: f64, b: f64) -> f64 {
     if a == 0.0 || b == 0.0 { 0.0 } else { a * b }
 }
@@ -66,75 +66,75 @@ pub struct Number<D> {
 }
 
 impl<D: Derivative> Number<D> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) const fn from_parts(value: f64, derivative: D) -> Self {
         Self { value, derivative }
     }
 
     /// A number that does not depend on the point; the same as `from`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub const fn constant(value: f64) -> Self {
         Self { value, derivative: D::ZERO }
     }
 
     /// The plain number. No derivative flows through it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn value(self) -> f64 {
         self.value
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn derivative(self) -> D {
         self.derivative
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn is_constant(self) -> bool {
         self.derivative.is_zero()
     }
 
     /// f(`self`), from the `value` and `slope` of f.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn chain(self, value: f64, slope: f64) -> Self {
         Self { value, derivative: self.derivative.scaled(slope) }
     }
 
     /// The same for a slope that is worth skipping for a constant.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn chain_with(self, value: f64, slope: impl FnOnce() -> f64) -> Self {
         if self.is_constant() { Self::constant(value) } else { self.chain(value, slope()) }
     }
 
     /// f(`self`, `other`), from the `value` of f and its slope in each.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn chain_pair(self, other: Self, value: f64, slopes: [f64; 2]) -> Self {
         Self { value, derivative: self.derivative.scaled(slopes[0]).plus(other.derivative.scaled(slopes[1])) }
     }
 }
 
 impl<D: Derivative> Default for Number<D> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn default() -> Self {
         Self::constant(0.0)
     }
 }
 
 impl<D: Derivative> From<f64> for Number<D> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn from(constant: f64) -> Self {
         Self::constant(constant)
     }
 }
 
 impl<D: Derivative> From<&f64> for Number<D> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn from(constant: &f64) -> Self {
         Self::constant(*constant)
     }
 }
 
 impl<D: Derivative> From<&Self> for Number<D> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn from(number: &Self) -> Self {
         *number
     }

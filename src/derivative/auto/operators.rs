@@ -12,42 +12,42 @@ trait Operand<D>: Copy {
 }
 
 impl<D> Operand<D> for f64 {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn plain(self) -> f64 {
         self
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn term(self, _slope: f64) -> Option<D> {
         None
     }
 }
 
 impl<D: Derivative> Operand<D> for Number<D> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn plain(self) -> f64 {
         self.value()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn term(self, slope: f64) -> Option<D> {
         Some(self.derivative().scaled(slope))
     }
 }
 
 impl<D, T: Operand<D>> Operand<D> for &T {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn plain(self) -> f64 {
         T::plain(*self)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn term(self, slope: f64) -> Option<D> {
         T::term(*self, slope)
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn combine<D: Derivative>(value: f64, left: Option<D>, right: Option<D>) -> Number<D> {
     let derivative = match (left, right) {
         (Some(left), Some(right)) => left.plus(right),
@@ -56,29 +56,29 @@ fn combine<D: Derivative>(value: f64, left: Option<D>, right: Option<D>) -> Numb
     Number::from_parts(value, derivative)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn add<D: Derivative>(a: impl Operand<D>, b: impl Operand<D>) -> Number<D> {
     combine(a.plain() + b.plain(), a.term(1.0), b.term(1.0))
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn sub<D: Derivative>(a: impl Operand<D>, b: impl Operand<D>) -> Number<D> {
     combine(a.plain() - b.plain(), a.term(1.0), b.term(-1.0))
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn mul<D: Derivative>(a: impl Operand<D>, b: impl Operand<D>) -> Number<D> {
     combine(a.plain() * b.plain(), a.term(b.plain()), b.term(a.plain()))
 }
 
 /// (a′ - q·b′) / b for the quotient q. In this order it survives a b whose square overflows.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn div<D: Derivative>(a: impl Operand<D>, b: impl Operand<D>) -> Number<D> {
     let quotient = a.plain() / b.plain();
     combine(quotient, a.term(1.0), b.term(-quotient)).chain(quotient, b.plain().recip())
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn rem<D: Derivative>(a: impl Operand<D>, b: impl Operand<D>) -> Number<D> {
     let remainder = a.plain() % b.plain();
     combine(remainder, a.term(1.0), b.term(((remainder - a.plain()) / b.plain()).round()))
@@ -91,7 +91,7 @@ macro_rules! operator {
             f64, Number<D>; f64, &Number<D>; &f64, Number<D>; &f64, &Number<D>);
 
         impl<D: Derivative, R: Into<Self>> $assign_trait<R> for Number<D> {
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $assign(&mut self, right: R) {
                 *self = $method(*self, right.into());
             }
@@ -101,7 +101,7 @@ macro_rules! operator {
         impl<D: Derivative> $trait<$right> for $left {
             type Output = Number<D>;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method(self, right: $right) -> Number<D> {
                 $method(self, right)
             }
@@ -117,7 +117,7 @@ operator!(Rem rem, RemAssign rem_assign);
 impl<D: Derivative> Neg for Number<D> {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn neg(self) -> Self {
         self.chain(-self.value(), -1.0)
     }
@@ -126,7 +126,7 @@ impl<D: Derivative> Neg for Number<D> {
 impl<D: Derivative> Neg for &Number<D> {
     type Output = Number<D>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn neg(self) -> Number<D> {
         -*self
     }
@@ -135,14 +135,14 @@ impl<D: Derivative> Neg for &Number<D> {
 macro_rules! comparison {
     ($($left:ty, $right:ty);+) => {$(
         impl<D: Derivative> PartialEq<$right> for $left {
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn eq(&self, right: &$right) -> bool {
                 self.partial_cmp(right) == Some(Ordering::Equal)
             }
         }
 
         impl<D: Derivative> PartialOrd<$right> for $left {
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn partial_cmp(&self, right: &$right) -> Option<Ordering> {
                 Operand::<D>::plain(self).partial_cmp(&Operand::<D>::plain(right))
             }
@@ -152,14 +152,14 @@ macro_rules! comparison {
 comparison!(Number<D>, Number<D>; Number<D>, f64; f64, Number<D>);
 
 impl<D: Derivative, R: Into<Self>> Sum<R> for Number<D> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn sum<I: Iterator<Item = R>>(terms: I) -> Self {
         D::sum(terms.map(Into::into))
     }
 }
 
 impl<D: Derivative, R: Into<Self>> Product<R> for Number<D> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn product<I: Iterator<Item = R>>(factors: I) -> Self {
         factors.fold(Self::constant(1.0), |product, factor| mul(product, factor.into()))
     }

@@ -77,12 +77,13 @@ pub trait Real:
     /// # Panics
     ///
     /// If the lengths differ, as an index out of range does.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     fn dot<B: Copy + Into<Self>>(a: &[Self], b: &[B]) -> Self {
         assert_eq!(a.len(), b.len(), "the two sides of a dot product must have the same length");
         let pairs = || a.iter().zip(b).map(|(&a, &b)| (a, b.into()));
-        let through_a: Self = pairs().map(|(a, b)| a * b.value()).sum();
+        let value = pairs().map(|(a, b)| a.value() * b.value()).sum();
+        let through_a = Self::from_slopes(value, pairs().map(|(a, b)| (a, b.value())));
         through_a + Self::from_slopes(0.0, pairs().map(|(a, b)| (b, a.value())))
     }
 
@@ -94,7 +95,7 @@ pub trait Real:
     /// let total = Real::log_sum_exp(&Dual::variables([1000.0, 1000.0]));
     /// assert_eq!((total.value(), total.partials()), (1000.0 + 2_f64.ln(), [0.5, 0.5]));
     /// ```
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn log_sum_exp(x: &[Self]) -> Self {
         let largest = x.iter().map(|x| x.value()).fold(f64::NEG_INFINITY, f64::max);
         // The result does not depend on the shift, so no derivative need flow through it.
@@ -103,35 +104,35 @@ pub trait Real:
     }
 
     /// ln(1 + eˣ), without overflow.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     fn softplus(self) -> Self {
         self.primitive(special::softplus, special::sigmoid)
     }
 
     /// 1 / (1 + e⁻ˣ), without overflow.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     fn sigmoid(self) -> Self {
         self.primitive(special::sigmoid, special::sigmoid_slope)
     }
 
     /// ln |Γ(x)|.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     fn ln_gamma(self) -> Self {
         self.primitive(libm::lgamma, special::digamma)
     }
 
     /// The error function, 2/√π ∫₀ˣ exp(-t²) dt.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     fn erf(self) -> Self {
         self.primitive(libm::erf, special::erf_slope)
     }
 
     /// 1 - erf x, with all its digits for large x.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     fn erfc(self) -> Self {
         self.primitive(libm::erfc, |x| -special::erf_slope(x))
@@ -139,14 +140,14 @@ pub trait Real:
 
     /// ln Φ(x), the log of the standard normal distribution function, with all its digits in both tails.
     #[doc(alias = "log_ndtr", alias = "logcdf")]
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[must_use]
     fn ln_normal_cdf(self) -> Self {
         self.primitive(special::ln_normal_cdf, special::ln_normal_cdf_slope)
     }
 
     /// See [`f64::is_nan`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[expect(clippy::wrong_self_convention, reason = "it mirrors the method of `f64`")]
     fn is_nan(self) -> bool {
         self.value().is_nan()
@@ -154,34 +155,34 @@ pub trait Real:
 }
 
 impl Real for f64 {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn value(self) -> f64 {
         self
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn primitive(self, value: impl FnOnce(f64) -> f64, _slope: impl FnOnce(f64) -> f64) -> Self {
         value(self)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn from_slopes(value: f64, _slopes: impl IntoIterator<Item = (Self, f64)>) -> Self {
         value
     }
 }
 
 impl<D: Derivative> Real for Number<D> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn value(self) -> f64 {
         self.value()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn primitive(self, value: impl FnOnce(f64) -> f64, slope: impl FnOnce(f64) -> f64) -> Self {
         self.chain_with(value(self.value()), || slope(self.value()))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn from_slopes(value: f64, slopes: impl IntoIterator<Item = (Self, f64)>) -> Self {
         let terms = slopes.into_iter().filter(|(x, _)| !x.is_constant()).map(|(x, slope)| x.chain(0.0, slope));
         Self::from_parts(value, D::sum(terms).derivative())
@@ -193,7 +194,7 @@ macro_rules! inherent {
     ($($name:ident)+) => {
         impl<D: Derivative> Number<D> {$(
             #[doc = concat!("See [`Real::", stringify!($name), "`].")]
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             #[must_use]
             pub fn $name(self) -> Self {
                 Real::$name(self)

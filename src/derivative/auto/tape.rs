@@ -24,7 +24,7 @@ std::thread_local! {
     static TAPE: RefCell<ManuallyDrop<Tape>> = const { RefCell::new(ManuallyDrop::new(Tape::IDLE)) };
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn with_tape<R>(work: impl FnOnce(&mut Tape) -> R) -> R {
     // Unlike `with`, `try_with` is marked for inlining.
     TAPE.try_with(move |tape| work(&mut tape.borrow_mut())).expect("the tape has no destructor")
@@ -35,17 +35,17 @@ fn with_tape<R>(work: impl FnOnce(&mut Tape) -> R) -> R {
 struct Node(u64);
 
 impl Node {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     const fn new(recording: u32, index: u32) -> Self {
         Self((recording as u64) << u32::BITS | index as u64)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn recording(self) -> u32 {
         (self.0 >> u32::BITS) as u32
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn index(self) -> u32 {
         self.0 as u32
     }
@@ -71,22 +71,22 @@ struct Tape {
 impl Tape {
     const IDLE: Self = Self { next: Node::new(IDLE, 0), edges: Vec::new(), misuse: None, outer: None };
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn is_idle(&self) -> bool {
         self.next.recording() == IDLE
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn owns(&self, node: Node) -> bool {
         node.recording() == self.next.recording()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn new_node(&mut self) -> Node {
         if self.is_idle() { Node::new(NOWHERE, 0) } else { self.advance() }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn advance(&mut self) -> Node {
         let node = self.next;
         self.next.0 = node.0.wrapping_add(1);
@@ -94,13 +94,13 @@ impl Tape {
     }
 
     /// Whether `count` more edges need no allocation.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn has_room(&self, count: usize) -> bool {
         self.edges.capacity() - self.edges.len() >= count
     }
 
     /// A new node for the sum of two derivatives. The usual case is kept short enough to be inlined.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn join(&mut self, a: Taped, b: Taped) -> Node {
         if !(self.owns(a.node) && self.owns(b.node) && self.has_room(2)) {
             return self.join_any(a, b);
@@ -119,7 +119,7 @@ impl Tape {
     }
 
     /// Adds the derivative `from` to the node `to`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn connect(&mut self, from: Taped, to: Node) {
         if self.owns(from.node) && self.has_room(1) {
             self.edges.extend_from_slice(&[from.edge(to)]);
@@ -159,7 +159,7 @@ pub struct Taped {
 }
 
 impl Taped {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn edge(self, to: Node) -> Edge {
         Edge { from: self.node.index(), to: to.index(), weight: self.scale }
     }
@@ -175,17 +175,17 @@ impl Taped {
 impl Derivative for Taped {
     const ZERO: Self = Self { scale: 0.0, node: Node::new(NOWHERE, 0) };
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn is_zero(&self) -> bool {
         self.scale == 0.0
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn map(self, multiply: impl Fn(f64) -> f64) -> Self {
         Self { scale: multiply(self.scale), ..self }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn plus(self, other: Self) -> Self {
         if other.is_zero() {
             self
@@ -199,17 +199,16 @@ impl Derivative for Taped {
     }
 
     /// One node, with an edge for each term. The terms may record as they are computed.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn sum(terms: impl Iterator<Item = Number<Self>>) -> Number<Self> {
         let node = with_tape(Tape::new_node);
-        let (value, scale) = terms.fold((0.0, 0.0), move |(value, scale), term| {
-            if term.is_constant() {
-                return (value + term.value(), scale);
+        let (value, has_edges) = terms.fold((0.0, false), move |(value, has_edges), term| {
+            if !term.is_constant() {
+                with_tape(move |tape| tape.connect(term.derivative(), node));
             }
-            with_tape(move |tape| tape.connect(term.derivative(), node));
-            (value + term.value(), 1.0)
+            (value + term.value(), has_edges || !term.is_constant())
         });
-        Number::from_parts(value, Self { scale, node })
+        Number::from_parts(value, Self { scale: f64::from(has_edges), node })
     }
 }
 
@@ -240,7 +239,7 @@ impl<'a> Recording<'a> {
     }
 
     /// The derivative of the input at `index`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn input(&self, index: usize) -> Taped {
         Taped { scale: 1.0, node: Node::new(self.id, index as u32) }
     }
