@@ -148,7 +148,6 @@ pub trait Real:
 
     /// See [`f64::is_nan`].
     #[cfg_attr(not(debug_assertions), inline(always))]
-    #[expect(clippy::wrong_self_convention, reason = "it mirrors the method of `f64`")]
     fn is_nan(self) -> bool {
         self.value().is_nan()
     }
