@@ -41,7 +41,10 @@
 //! | `mpi` | one objective over several machines |
 
 #![no_std]
-#![forbid(unsafe_code)]
+// nalgebra's `RealField` requires two methods that are declared `unsafe fn`. Their bodies in `autodiff` are safe code.
+#![cfg_attr(not(feature = "autodiff"), forbid(unsafe_code))]
+#![deny(unsafe_code)]
+#![forbid(unsafe_op_in_unsafe_fn)]
 #![warn(missing_docs, missing_debug_implementations)]
 
 #[cfg(not(any(feature = "std", feature = "libm")))]
@@ -87,11 +90,11 @@ pub use parameters::{Parameters, Scalar};
 /// The names that most programs need: `use downhill::prelude::*;`.
 pub mod prelude {
     pub use crate::batch::{Batch, FullBatch, MiniBatch, Svrg};
+    #[cfg(feature = "autodiff")]
+    pub use crate::derivative::{Dual, Real, Var, autodiff, autodiff_forward, autodiff_samples};
     pub use crate::derivative::{
         FiniteDiff, StationaryKind, directional_derivative, finite_diff, hessian, stationary_kind, try_finite_diff,
     };
-    #[cfg(feature = "autodiff")]
-    pub use crate::derivative::{Var, autodiff};
     pub use crate::direction::{
         Adagrad, Adam, Bfgs, Clipped, ConjugateGradient, Direction, Lbfgs, Momentum, Nesterov, Preconditioned,
         QuasiNewton, RmsProp, Sign, Steepest,
@@ -139,4 +142,7 @@ mod manual {
     #[cfg(feature = "autodiff")]
     #[doc = include_str!("../docs/custom-losses.md")]
     struct CustomLosses;
+    #[cfg(feature = "autodiff")]
+    #[doc = include_str!("../docs/autodiff.md")]
+    struct Autodiff;
 }

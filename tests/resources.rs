@@ -97,3 +97,15 @@ fn the_number_of_threads_changes_no_bit() {
     });
     assert!(one == three && one.value < chain().value(&start) / 2.0);
 }
+
+#[cfg(feature = "autodiff")]
+#[test]
+fn forward_mode_never_allocates_and_the_tape_only_at_first() {
+    let forward = autodiff_forward(|&[a, b]| a * b.exp());
+    let reverse = autodiff(|x| x[0] * x[1].exp());
+    reverse.gradient(&[1.0, 2.0], &mut [0.0; 2]);
+    let before = USE.get()[0];
+    forward.gradient(&[3.0, 4.0], &mut [0.0; 2]);
+    reverse.gradient(&[3.0, 4.0], &mut [0.0; 2]);
+    assert_eq!(USE.get()[0], before);
+}

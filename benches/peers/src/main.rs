@@ -3,6 +3,7 @@
 
 mod adapters;
 mod data;
+mod derivatives;
 mod evaluations;
 mod external;
 mod mgh;
@@ -21,6 +22,9 @@ fn main() -> ExitCode {
     if words.first().is_some_and(|word| word == "wide") {
         wide::run(&words[1..]);
         return ExitCode::SUCCESS;
+    }
+    if words == ["autodiff"] {
+        return if derivatives::run() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
     let mut report = report::Report::new(words.into_iter());
     optimizer::run(&mut report);

@@ -13,29 +13,14 @@ pub(crate) fn prefetch<T: Copy>(entries: &[T]) {
     }
 }
 
-/// Starts to fetch the cache line at `address`, which need not be valid, if there is a safe instruction for that.
+/// Starts to fetch the cache line at `address`, which need not be valid, if there is an instruction for that.
 #[inline(always)]
 pub(super) fn hint<T>(address: *const T) {
-    fetch::<true>(address.cast());
+    branches::prefetch_read_data::<T, 0>(address);
 }
 
 /// [`hint`], but only as far as the second-level cache.
 #[inline(always)]
 pub(super) fn distant_hint<T>(address: *const T) {
-    fetch::<false>(address.cast());
-}
-
-#[inline(always)]
-fn fetch<const NEAR: bool>(_address: *const i8) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(sse2) = fearless_simd::Level::baseline().as_sse2() {
-        use core::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
-        fearless_simd::kernel!(
-            #[inline(always)]
-            fn issue(_sse2: Sse2, address: *const i8, is_near: bool) {
-                if is_near { _mm_prefetch::<_MM_HINT_T0>(address) } else { _mm_prefetch::<_MM_HINT_T1>(address) }
-            }
-        );
-        issue(sse2, _address, NEAR);
-    }
+    branches::prefetch_read_data::<T, 1>(address);
 }
