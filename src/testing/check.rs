@@ -3,11 +3,18 @@
 use super::counterexample::{Counterexample, Fault, Verdict};
 use super::domain::MOST_AXES;
 use crate::error::require;
+use crate::multi_start::require_memory;
 use crate::objective::Objective;
 use crate::parameters::{Parameters, first_non_finite};
 use proptest::strategy::{Strategy, ValueTree};
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestRunner};
 use std::{collections::BTreeMap, vec::Vec};
+
+/// A filter may reject this many values for each point: what proptest allows for a whole test.
+const MOST_REJECTIONS: u32 = 65_536;
+/// proptest's defaults for how often `prop_flat_map` draws anew while it shrinks: at each step, and in all.
+const REDRAWS_PER_STEP: u32 = 256;
+const MOST_REDRAWS: u32 = 1_000_000;
 
 /// The seed and the number of cases. Each method is the function of that name with `check_` before it.
 ///
@@ -71,6 +78,19 @@ impl Check {
         Self { cases: Some(cases), ..self }
     }
 
+    /// Sets all that bears on drawing and shrinking, since the defaults come from environment variables.
+    fn config(self) -> Config {
+        Config {
+            rng_algorithm: RngAlgorithm::ChaCha,
+            rng_seed: RngSeed::Fixed(self.seed),
+            max_local_rejects: MOST_REJECTIONS,
+            max_flat_map_regens: MOST_REDRAWS,
+            cases: REDRAWS_PER_STEP,
+            failure_persistence: None,
+            ..Config::default()
+        }
+    }
+
     /// Draws the points of the cases, and enough others to show the domain. Most strategies make one group.
     pub(super) fn draw<F, S>(self, f: &F, strategy: S, effort: fn(usize) -> Effort) -> Verdict<Vec<Group<S>>>
     where
@@ -78,11 +98,12 @@ impl Check {
         S: Strategy<Value = F::Point>,
     {
         require!(self.cases != Some(0), "a check needs at least one case");
-        let config = Config { rng_seed: RngSeed::Fixed(self.seed), failure_persistence: None, ..Config::default() };
-        let (mut runner, mut groups) = (TestRunner::new(config), BTreeMap::<usize, Group<S>>::new());
+        let (mut runner, mut groups) = (TestRunner::new(self.config()), BTreeMap::<usize, Group<S>>::new());
         let (mut drawn, mut wanted) = (0, 256);
         while drawn < wanted {
             drawn += 1;
+            // A new runner forgets the rejections so far, which would otherwise limit the number of cases.
+            runner = TestRunner::new_with_rng(self.config(), runner.rng().clone());
             let tree = strategy.new_tree(&mut runner).map_err(|reason| {
                 Counterexample::new(Fault::InvalidInput, format_args!("the strategy gives no point: {reason}"))
             })?;
@@ -95,6 +116,10 @@ impl Check {
             }
             let variables @ 1.. = point.entries().len() else { continue };
             let effort = Effort { cases: self.cases.unwrap_or(effort(variables).cases), ..effort(variables) };
+            if groups.is_empty() {
+                // A case is two points, and each is also kept as a tree that can shrink.
+                require_memory(effort.cases, "cases", 2 * (size_of::<S::Tree>() + 2 * size_of_val(point.entries())))?;
+            }
             wanted = wanted.max(effort.cases.saturating_mul(2)).max(256 + 3 * variables.min(MOST_AXES));
             let empty = || (Vec::new(), Cases { trees: Vec::new(), check: self, effort });
             let (points, cases) = groups.entry(variables).or_insert_with(empty);

@@ -4,6 +4,7 @@
 //! orthogonal to every entry but one, moves that entry alone. The result is in the hull while no weight is negative.
 
 use crate::derivative::noise::{between, precision};
+use crate::kernel::vector::{blend, dot};
 use crate::parameters::{Parameters, Scalar};
 use std::{vec, vec::Vec};
 
@@ -47,20 +48,12 @@ struct Deviations {
     followers: Vec<(usize, f64)>,
 }
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
-fn subtract(from: &mut [f64], factor: f64, other: &[f64]) {
-    from.iter_mut().zip(other).for_each(|(from, other)| *from -= factor * other);
-}
-
 impl Deviations {
     /// Gram-Schmidt: joins `free`, or becomes a follower if they explain all of it but a share `tolerance`.
     fn join(mut self, free: &mut Vec<Self>, tolerance: f64) {
         let shares: Vec<f64> = free.iter().map(|other| dot(&other.weights, &self.values)).collect();
         self.weights.clone_from(&self.values);
-        free.iter().zip(&shares).for_each(|(other, &share)| subtract(&mut self.weights, share, &other.values));
+        free.iter().zip(&shares).for_each(|(other, &share)| blend(&mut self.weights, 1.0, -share, &other.values));
         let squares = dot(&self.weights, &self.weights);
         if squares <= tolerance * tolerance * self.values.len() as f64 {
             for (other, share) in free.iter_mut().zip(shares).filter(|(_, share)| share.abs() > 1e-12) {
@@ -69,7 +62,7 @@ impl Deviations {
             return;
         }
         self.weights.iter_mut().for_each(|weight| *weight /= squares);
-        free.iter_mut().zip(shares).for_each(|(other, share)| subtract(&mut other.weights, share, &self.weights));
+        free.iter_mut().zip(shares).for_each(|(other, share)| blend(&mut other.weights, 1.0, -share, &self.weights));
         free.push(self);
     }
 

@@ -19,7 +19,8 @@
 //! ```
 //!
 //! Tolerances come from the rounding that a check measures in the loss, so they hold at any scale.
-//! Runs are seeded and write no files; [`Check`] sets the seed and the number of cases.
+//! Runs are seeded and write no files; [`Check`] sets the seed and the number of cases. proptest's environment
+//! variables change neither.
 //!
 //! # Where a loss is evaluated
 //!
@@ -38,6 +39,7 @@ mod functions;
 mod gradient;
 mod lipschitz;
 mod problems;
+mod random;
 mod rounding;
 mod within;
 

@@ -1,12 +1,13 @@
 //! Strategies of whole problems whose answers are known.
 
+use super::random::RunnerRng;
 use crate::error::{Result, require, require_non_negative};
 use crate::objective::{Differentiable, Objective, Quadratic};
 use crate::parameters::require_length;
 use core::fmt::Debug;
 use nalgebra::{DMatrix, DVector};
 use proptest::strategy::{Just, NewTree, Strategy};
-use proptest::test_runner::{TestRng, TestRunner};
+use proptest::test_runner::TestRunner;
 use rand::RngExt;
 use std::string::ToString;
 
@@ -20,20 +21,20 @@ impl<C> Debug for Generated<C> {
     }
 }
 
-impl<T: Clone + Debug, C: Fn(&mut TestRng) -> Result<T>> Strategy for Generated<C> {
+impl<T: Clone + Debug, C: Fn(&mut RunnerRng) -> Result<T>> Strategy for Generated<C> {
     type Tree = Just<T>;
     type Value = T;
 
     fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
-        Ok(Just(self.0(runner.rng()).map_err(|error| error.to_string())?))
+        Ok(Just(self.0(&mut RunnerRng(runner)).map_err(|error| error.to_string())?))
     }
 }
 
-fn random_matrix(rows: usize, columns: usize, rng: &mut TestRng) -> DMatrix<f64> {
+fn random_matrix(rows: usize, columns: usize, rng: &mut RunnerRng) -> DMatrix<f64> {
     DMatrix::from_fn(rows, columns, |_, _| rng.random_range(-1.0..1.0))
 }
 
-fn random_vector(length: usize, rng: &mut TestRng) -> DVector<f64> {
+fn random_vector(length: usize, rng: &mut RunnerRng) -> DVector<f64> {
     random_matrix(length, 1, rng).column(0).into_owned()
 }
 
@@ -59,7 +60,7 @@ pub struct ConvexQuadratic {
 /// });
 /// ```
 pub fn convex_quadratics(variables: usize, condition: f64) -> impl Strategy<Value = ConvexQuadratic> + Clone {
-    Generated(move |rng: &mut TestRng| {
+    Generated(move |rng: &mut RunnerRng| {
         require!(variables > 0, "a quadratic needs at least one variable");
         require!(
             condition >= 1.0 && condition.is_finite(),
@@ -131,7 +132,7 @@ pub struct RegressionData {
 /// });
 /// ```
 pub fn regression_data(rows: usize, columns: usize, noise: f64) -> impl Strategy<Value = RegressionData> + Clone {
-    Generated(move |rng: &mut TestRng| {
+    Generated(move |rng: &mut RunnerRng| {
         require!(rows.saturating_sub(columns) >= 2, "{columns} columns need two more rows than that, not {rows}");
         require_non_negative("the noise", noise)?;
         let (x, coefficients) = (random_matrix(rows, columns, rng), random_vector(columns, rng));

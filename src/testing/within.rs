@@ -1,5 +1,6 @@
 //! The strategy of points in a box.
 
+use super::random::RunnerRng;
 use crate::multi_start::random_point;
 use crate::parameters::{Parameters, Scalar};
 use core::fmt::Debug;
@@ -38,7 +39,8 @@ impl<P: Parameters + Debug> Strategy for Within<P> {
     type Value = P;
 
     fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
-        let point = random_point(&self.lower, &self.upper, runner.rng()).map_err(|error| error.to_string())?;
+        let point =
+            random_point(&self.lower, &self.upper, &mut RunnerRng(runner)).map_err(|error| error.to_string())?;
         Ok(WithinTree { limits: self.clone(), point, next: 0, undo: None })
     }
 }
