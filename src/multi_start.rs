@@ -65,13 +65,12 @@ impl<P: Parameters> Optima<P> {
         &self.best
     }
 
-    /// The distinct points at which runs converged, best first. A run that starts exactly on a saddle stays there:
-    /// [`stationary_kind`](crate::derivative::stationary_kind) tells.
+    /// The distinct points at which runs converged, best first.
     pub fn distinct(&self) -> &[Optimum<P>] {
         &self.distinct
     }
 
-    /// The runs that a budget or a plateau ended, best first, each with the index of its start.
+    /// The runs that ended without converging, as on a budget, best first, each with the index of its start.
     pub fn unfinished(&self) -> &[(usize, Solution<P>)] {
         &self.unfinished
     }
@@ -105,6 +104,9 @@ impl<P: Parameters> MultiStart<P> {
         match &self.starts {
             Starts::Given(starts) => Ok(starts.clone()),
             Starts::Random { lower, upper, count } => {
+                // Each run keeps its start and its outcome.
+                let bytes = size_of::<(P, Result<Solution<P>>)>() + 2 * size_of_val(lower.entries());
+                require_memory(*count, "starts", bytes)?;
                 let mut rng = Xoshiro256PlusPlus::seed_from_u64(self.seed);
                 (0..*count).map(|_| random_point(lower, upper, &mut rng)).collect()
             }
@@ -128,13 +130,13 @@ impl<P: Parameters> MultiStart<P> {
     }
 
     /// [`minimize`](Self::minimize) on several threads, for a loss that is `Sync`. It needs the feature `parallel`
-    /// to use more than one.
+    /// to use more than one, and then uses as many as rayon's current pool has. The loss may take a lock.
     pub fn par_minimize<F>(&self, optimizer: &(impl Optimizer<F> + Sync + ?Sized), f: &F) -> Result<Optima<P>>
     where
         F: Differentiable<Point = P> + Sync + ?Sized,
         P: Send,
     {
-        self.solve(f, 1.0, |starts| in_parallel(starts, &|start| optimizer.minimize(f, start)))
+        self.solve(f, 1.0, |starts| kernel::map_tasks(starts, &|start| optimizer.minimize(f, start)))
     }
 
     /// [`par_minimize`](Self::par_minimize), for maxima.
@@ -143,7 +145,7 @@ impl<P: Parameters> MultiStart<P> {
         F: Differentiable<Point = P> + Sync + ?Sized,
         P: Send,
     {
-        self.solve(f, -1.0, |starts| in_parallel(starts, &|start| optimizer.maximize(f, start)))
+        self.solve(f, -1.0, |starts| kernel::map_tasks(starts, &|start| optimizer.maximize(f, start)))
     }
 
     /// Sorts what `run` makes of the starts. `sign` times the value is to be minimized.
@@ -180,17 +182,14 @@ impl<P: Parameters> MultiStart<P> {
     }
 }
 
-fn in_parallel<P: Parameters + Send>(
-    mut starts: Vec<P>,
-    run: &(dyn Fn(P) -> Result<Solution<P>> + Sync),
-) -> Outcomes<P> {
-    if starts.len() <= 1 {
-        return starts.into_iter().map(run).collect();
-    }
-    let later = starts.split_off(starts.len() / 2);
-    let (mut outcomes, rest) = kernel::join(|| in_parallel(starts, run), || in_parallel(later, run));
-    outcomes.extend(rest);
-    outcomes
+/// Refuses a `count` of `what` that cannot all be held, at `bytes` each. Collecting them would abort the process.
+pub(crate) fn require_memory(count: usize, what: &str, bytes: usize) -> Result<()> {
+    let mut trial = Vec::<u8>::new();
+    let fits = trial.try_reserve_exact(count.saturating_mul(bytes)).is_ok();
+    // The compiler may take an allocation that nothing uses to have succeeded.
+    core::hint::black_box(&trial);
+    require!(fits, "{count} {what} do not fit in memory; ask for fewer");
+    Ok(())
 }
 
 /// The largest difference between two entries, beyond their rounding.

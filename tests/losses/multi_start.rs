@@ -68,3 +68,38 @@ fn threads_change_nothing_and_seeds_do() {
     );
     assert_ne!(starts.starts().unwrap(), starts.seed(4).starts().unwrap());
 }
+
+#[test]
+fn more_starts_than_memory_holds_are_refused() {
+    let f: Shared = &finite_diff(|x: &f64| x * x);
+    for count in [usize::MAX, usize::MAX / 1000] {
+        let error = MultiStart::random(0.0, 1.0, count).minimize(&GradientDescent::lbfgs(), f).unwrap_err();
+        assert!(matches!(error, Error::InvalidInput(_)) && error.to_string().contains("memory"), "{error}");
+    }
+}
+
+#[cfg(feature = "parallel")]
+#[test]
+fn a_loss_may_hold_a_lock_while_it_uses_threads() {
+    use std::{cell::Cell, sync::Mutex, thread::sleep, time::Duration};
+
+    thread_local!(static IS_INSIDE: Cell<bool> = const { Cell::new(false) });
+    let lock = Mutex::new(());
+    let f: Shared = &from_fn(|x: &f64, gradient: &mut f64| {
+        // This fails where taking the lock again would hang.
+        assert!(!IS_INSIDE.replace(true), "a thread began another run in the middle of an evaluation");
+        let _guard = lock.lock().unwrap();
+        // What a thread does while it waits in a `join`: other work of its pool.
+        rayon::yield_now();
+        rayon::join(|| sleep(Duration::from_micros(100)), || sleep(Duration::from_micros(300)));
+        IS_INSIDE.set(false);
+        *gradient = 2.0 * (x - 1.0);
+        (x - 1.0).powi(2)
+    });
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+    for count in [2, 16] {
+        let optima = pool.install(|| MultiStart::random(-3.0, 3.0, count).par_minimize(&GradientDescent::lbfgs(), f));
+        let optima = optima.unwrap();
+        assert!((optima.best().x - 1.0).abs() < 1e-9 && optima.distinct()[0].starts.len() == count);
+    }
+}
