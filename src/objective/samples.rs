@@ -7,10 +7,14 @@ use core::ops::Range;
 
 /// Longer sums are split in halves, so that their rounding grows with the logarithm of their length.
 const LONGEST_RUN: usize = 256;
+/// Each split costs a few passes over the gradient. Sparse samples are cheap, so their runs grow with the point, to one
+/// sample for this many entries.
+const ENTRIES_PER_SPARSE_SAMPLE: usize = 2;
 
 /// The mean of `samples` losses, f(x) = (1/n) Σᵢ fᵢ(x), which mini-batches can split.
 ///
 /// `loss(x, i, gradient)` returns fᵢ(x) and writes ∇fᵢ(x). The gradient arrives zeroed, so it may skip entries.
+/// Each sample costs a pass over the whole gradient; [`from_sparse_samples`] avoids that.
 ///
 /// ```
 /// use downhill::prelude::*;
@@ -30,12 +34,39 @@ pub fn from_samples<P: Parameters, C: Fn(&P, usize, &mut P) -> P::Scalar>(
     samples: usize,
     loss: C,
 ) -> FromSamples<P, C> {
-    FromSamples::new(samples, loss)
+    FromSamples::new(samples, false, loss)
+}
+
+/// [`from_samples`] for samples that each touch a few entries of a long point. A sample costs only what it touches.
+///
+/// `loss(x, i, gradient)` returns fᵢ(x) and **adds** ∇fᵢ(x) to `gradient`, which holds the sum over other samples.
+/// Use `+=`, never `=`; `testing::check_finite_sum` tells if a loss overwrites.
+///
+/// ```
+/// use downhill::prelude::*;
+///
+/// // Each measurement is of one of 1,000 levels.
+/// let data = [(7, 1.0), (900, 5.0), (7, 2.0)];
+/// let f = from_sparse_samples(data.len(), |levels: &Vec<f64>, i, gradient| {
+///     let (level, measured) = data[i];
+///     let residual = levels[level] - measured;
+///     gradient[level] += 2.0 * residual;
+///     residual * residual
+/// });
+/// let levels = minimize(&f, vec![0.0; 1000])?.x;
+/// assert!((levels[7] - 1.5).abs() < 1e-9 && (levels[900] - 5.0).abs() < 1e-9);
+/// # Ok::<(), downhill::Error>(())
+/// ```
+pub fn from_sparse_samples<P: Parameters, C: Fn(&P, usize, &mut P) -> P::Scalar>(
+    samples: usize,
+    loss: C,
+) -> FromSamples<P, C> {
+    FromSamples::new(samples, true, loss)
 }
 
 closure_type! {
-    /// The objective that [`from_samples`] returns.
-    FromSamples, samples: usize
+    /// The objective that [`from_samples`] and [`from_sparse_samples`] return.
+    FromSamples, samples: usize, is_sparse: bool
 }
 
 /// Adds `part` to `total`. A gradient of the wrong length replaces it instead, so that the run can refuse it.
@@ -62,14 +93,18 @@ impl<P: Parameters, C: Fn(&P, usize, &mut P) -> P::Scalar> FromSamples<P, C> {
         if end - start == 1 {
             return self.one(x, sample(start), total);
         }
-        let mut part = x.clone();
-        if end - start > LONGEST_RUN {
-            let middle = start.midpoint(end);
+        let sparse_run = if self.is_sparse { length / ENTRIES_PER_SPARSE_SAMPLE } else { 0 };
+        if end - start > LONGEST_RUN.max(sparse_run) {
+            let (middle, mut part) = (start.midpoint(end), x.clone());
             let value = self.sum(x, start..middle, sample, total) + self.sum(x, middle..end, sample, &mut part);
             accumulate(total, &part, length);
             return value;
         }
         clear(total);
+        if self.is_sparse {
+            return (start..end).map(|place| (self.closure)(x, sample(place), total).widen()).sum();
+        }
+        let mut part = x.clone();
         (start..end).fold(0.0, |sum, place| {
             let value = self.one(x, sample(place), &mut part);
             accumulate(total, &part, length);
@@ -95,7 +130,7 @@ impl<P: Parameters, C: Fn(&P, usize, &mut P) -> P::Scalar> Objective for FromSam
     }
 
     fn check_start(&self, _x: &P) -> Result<()> {
-        require!(self.samples > 0, "the loss has no samples; give `from_samples` at least one");
+        require!(self.samples > 0, "the loss has no samples; it needs at least one");
         Ok(())
     }
 }

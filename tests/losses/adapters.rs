@@ -62,3 +62,37 @@ fn a_loss_s_own_error_arrives_with_the_best_point() {
         assert!(f.value(&3.0).is_nan() && gradient_at(f, &3.0).is_nan());
     }
 }
+
+#[test]
+fn sparse_samples_add_up_to_their_mean() {
+    // Sample i pulls entry i mod 700 toward 1, so of 2,100 samples each entry has three.
+    let f = from_sparse_samples(2100, |x: &Vec<f64>, i, gradient| {
+        gradient[i % 700] += x[i % 700] - 1.0;
+        (x[i % 700] - 1.0).powi(2) / 2.0
+    });
+    let (x, mut gradient) = (vec![8.0; 700], vec![f64::NAN; 700]);
+    assert_eq!((f.value_and_gradient(&x, &mut gradient), &gradient), (24.5, &vec![0.01; 700]));
+    assert_eq!(f.batch_value_and_gradient(&x, &[1, 701, 1, 3], &mut gradient), 24.5);
+    assert_eq!((&gradient[..4], gradient.iter().sum()), (&[0.0, 5.25, 0.0, 1.75][..], 7.0));
+}
+
+#[test]
+fn a_long_sparse_sum_keeps_its_digits() {
+    let f = from_sparse_samples(300_000, |x: &Vec<f32>, _, gradient| {
+        gradient[0] += 0.1;
+        0.1 * x[0]
+    });
+    assert!((gradient_at(&f, &vec![1.0; 1000])[0] - 0.1).abs() < 1e-6);
+}
+
+#[cfg(feature = "testing")]
+#[test]
+fn a_sparse_sample_that_overwrites_the_sum_is_caught() {
+    use downhill::testing::{Fault, check_finite_sum, within};
+
+    let f = from_sparse_samples(8, |x: &[f64; 2], i, gradient| {
+        gradient[i % 2] = x[i % 2] - i as f64;
+        (x[i % 2] - i as f64).powi(2) / 2.0
+    });
+    assert_eq!(check_finite_sum(&f, within([-1.0; 2], [1.0; 2])).unwrap_err().fault, Fault::WrongBatch);
+}
