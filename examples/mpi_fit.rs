@@ -34,7 +34,7 @@ fn compare<L: Loss + Clone>(
 }
 
 fn main() -> Result<()> {
-    let universe = mpi::initialize().expect("MPI starts once");
+    let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once");
     let world = universe.world();
     let (rank, ranks) = (world.rank() as usize, world.size() as usize);
 

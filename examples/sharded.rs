@@ -6,7 +6,7 @@
 //! ```
 
 use downhill::distributed::Sharded;
-use downhill::distributed::mpi::{self, topology::SimpleCommunicator, traits::*};
+use downhill::distributed::mpi::{self, environment::Universe, topology::SimpleCommunicator, traits::*};
 use downhill::objective::Context;
 use downhill::{Error, Interrupt, Result, prelude::*};
 use std::{cell::Cell, ops::Range, time::Duration};
@@ -177,8 +177,36 @@ fn a_rank_that_returns_early_fails_the_others(job: &Job) {
     }
 }
 
+/// More than a million numbers travel in several messages.
+fn long_messages_arrive_whole(job: &Job) {
+    const LENGTH: usize = (1 << 20) + 3;
+    let shard = from_sparse_samples(1, |x: &Vec<f64>, _, gradient| {
+        [0, LENGTH - 1].into_iter().for_each(|entry| gradient[entry] += job.rank as f64 + 1.0);
+        (job.rank as f64 + 1.0) * (x[0] + x[LENGTH - 1])
+    });
+    let mut gradient = vec![0.0; LENGTH];
+    Sharded::new(&job.world, Ok(shard)).unwrap().gradient(&vec![0.0; LENGTH], &mut gradient);
+    let mean = 1.0 + job.last as f64 / 2.0;
+    assert!((gradient[0] - mean).abs() < 1e-12 && (gradient[LENGTH - 1] - mean).abs() < 1e-12);
+
+    let message = "0123456789".repeat(LENGTH / 10);
+    let shard = job.on_last(Err(Error::invalid_input(&message)), Ok(Line::new(job.rows())));
+    assert!(Sharded::new(&job.world, shard).unwrap_err().to_string().ends_with(&message));
+}
+
+fn shards_may_outlive_mpi(job: &Job, universe: Universe) {
+    let sharded = job.sharded();
+    let regression = Sharded::new(&job.world, LinearRegression::from_rows(&[0.0, 1.0], 1, &[1.0, 3.0])).unwrap();
+    drop(universe);
+    let late = Sharded::new(&job.world, Ok(Line::new(job.rows())));
+    for error in [minimize(&sharded, START.into()).unwrap_err(), regression.fit().unwrap_err(), late.unwrap_err()] {
+        assert!(error.to_string().contains("MPI has ended"), "{error}");
+    }
+}
+
 fn main() {
-    let universe = mpi::initialize().expect("MPI starts once");
+    // Large problems use threads, of which only this one calls MPI.
+    let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once");
     let world = universe.world();
     let job = Job { rank: world.rank() as usize, last: world.size() as usize - 1, world };
     answers_match_a_single_process(&job);
@@ -186,6 +214,8 @@ fn main() {
     a_stop_on_one_rank_ends_all(&job);
     an_error_on_one_rank_ends_all(&job);
     a_rank_that_returns_early_fails_the_others(&job);
+    long_messages_arrive_whole(&job);
+    shards_may_outlive_mpi(&job, universe);
     if job.rank == 0 {
         println!("{} ranks agree with a single process", job.last + 1);
     }

@@ -11,8 +11,9 @@ use crate::error::{Error, Interrupt, Result, fault, require};
 use crate::objective::{Context, Differentiable, FiniteSum, Hints, Objective, Value};
 use crate::parameters::{Parameters, Scalar, require_length};
 use alloc::vec::Vec;
-use core::{cell::RefCell, fmt, ops::Range};
+use core::{cell::RefCell, fmt, mem, ops::Range};
 use mpi::topology::{Communicator, SimpleCommunicator};
+use peers::require_running;
 use round::{Leaving, Rounds, Share, fingerprint};
 
 /// A [`FiniteSum`] whose samples are spread over the ranks of an MPI job, in the order of the ranks.
@@ -24,7 +25,10 @@ use round::{Leaving, Rounds, Share, fingerprint};
 /// With n variables, each rank puts 8·(n + 5) bytes into that all-reduce, however many samples it holds.
 ///
 /// An error, a time limit or an observer on one rank ends the run on all, with the same result. Creating, evaluating
-/// and dropping a `Sharded` are collective: each waits for the other ranks. Drop it before MPI's `Universe`.
+/// and dropping a `Sharded` are collective: each waits for the other ranks. Once MPI's `Universe` is gone,
+/// creating or evaluating one is an error, and dropping it does nothing.
+///
+/// Large problems use threads, though only the caller's calls MPI. So start MPI with `Threading::Funneled` or above.
 ///
 /// ```
 /// use downhill::distributed::{Sharded, mpi, mpi::traits::Communicator};
@@ -32,7 +36,7 @@ use round::{Leaving, Rounds, Share, fingerprint};
 ///
 /// /// Fits the mean over all ranks' `shard`s.
 /// fn fit<F: FiniteSum<Point = f64>>(shard: impl Fn(i32) -> downhill::Result<F>) -> downhill::Result<f64> {
-///     let universe = mpi::initialize().expect("MPI starts once");
+///     let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once");
 ///     let world = universe.world();
 ///     let objective = Sharded::new(&world, shard(world.rank()))?;
 ///     Ok(minimize(&objective, 0.0)?.x)
@@ -65,6 +69,7 @@ impl<F: FiniteSum> Sharded<F> {
     }
 
     fn join(communicator: &impl Communicator, shard: Result<Option<F>>) -> Result<Self> {
+        require_running()?;
         // A communicator of its own keeps these messages apart from the caller's.
         let peers = communicator.duplicate();
         let shard = peers.agree(shard)?.filter(|shard| shard.samples() > 0);
@@ -140,6 +145,7 @@ impl<F: FiniteSum> Sharded<F> {
         mut gradient: Option<&mut F::Point>,
         context: &mut Context<'_, Value<F>>,
     ) -> Result<Value<F>, Interrupt> {
+        require_running()?;
         let share = self.share(x, batch, gradient.as_deref_mut(), context);
         let mut rounds = self.rounds.borrow_mut();
         let (value, sums) = rounds.evaluate(x.entries().len(), fingerprint(x.entries(), batch), share)?;
@@ -181,7 +187,10 @@ impl<F: FiniteSum> Objective for Sharded<F> {
     }
 
     fn conclude(&self, reason: Interrupt) -> Interrupt {
-        self.rounds.borrow_mut().leave(Leaving::Run, reason)
+        match require_running() {
+            Ok(()) => self.rounds.borrow_mut().leave(Leaving::Run, reason),
+            Err(error) => error.into(),
+        }
     }
 }
 
@@ -233,6 +242,10 @@ impl<F: FiniteSum> FiniteSum for Sharded<F> {
 /// A rank that returns early or panics fails the others' evaluations, where it would otherwise leave them waiting.
 impl<F> Drop for Sharded<F> {
     fn drop(&mut self) {
+        if require_running().is_err() {
+            // The communicator ended with MPI, and freeing it now would abort the job. The world is never freed.
+            return mem::forget(mem::replace(&mut self.rounds.get_mut().peers, SimpleCommunicator::world()));
+        }
         let gone: Error =
             fault!(InvalidInput, "the shard was dropped while in use; that rank returned early or panicked");
         self.rounds.get_mut().leave(Leaving::Objective, gone.into());

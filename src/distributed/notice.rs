@@ -4,9 +4,9 @@ use crate::error::{Error, Failure, Interrupt, Termination};
 use alloc::{boxed::Box, string::String, string::ToString, vec, vec::Vec};
 
 /// The variants of [`Termination`], by discriminant.
-const TERMINATIONS: [Termination; 11] = {
+const TERMINATIONS: &[Termination] = {
     use Termination::*;
-    [
+    &[
         GradientNorm,
         TargetValue,
         ValueChange,

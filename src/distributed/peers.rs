@@ -1,11 +1,19 @@
 //! The two collective operations that ranks share, and how they agree on a failure.
 
 use super::notice::{Notice, verdict};
-use crate::error::Result;
+use crate::error::{Result, require};
 use alloc::{vec, vec::Vec};
 use mpi::collective::{CommunicatorCollectives, SystemOperation};
-use mpi::datatype::PartitionMut;
 use mpi::topology::{Communicator, SimpleCommunicator};
+
+/// MPI counts in `i32`, so long lists travel in pieces. At 8 MiB, a piece's latency is small beside its transfer.
+const LONGEST_MESSAGE: usize = 1 << 20;
+
+/// Refuses to go on once MPI has ended, when any other call to it would abort the job.
+pub(super) fn require_running() -> Result<()> {
+    require!(!mpi::environment::is_finalized(), "MPI has ended; keep its `Universe` for as long as shards are in use");
+    Ok(())
+}
 
 /// The ranks of a job. Every rank must make the same calls in the same order, and gets the same bits.
 pub(crate) trait Peers {
@@ -20,6 +28,7 @@ pub(crate) trait Peers {
 
     /// `result` if every rank has an `Ok`; otherwise the first error, on all of them.
     fn agree<T>(&self, result: Result<T>) -> Result<T> {
+        require_running()?;
         let (value, own) = match result {
             Ok(value) => (Some(value), None),
             Err(error) => (None, Some(error.into())),
@@ -42,17 +51,27 @@ impl Peers for SimpleCommunicator {
     }
 
     fn sum(&self, values: &mut [f64]) {
-        // The `mpi` crate has no all-reduce in place.
-        self.all_reduce_into(&values.to_vec()[..], values, SystemOperation::sum());
+        for piece in values.chunks_mut(LONGEST_MESSAGE) {
+            // The `mpi` crate has no all-reduce in place.
+            self.all_reduce_into(&piece.to_vec()[..], piece, SystemOperation::sum());
+        }
     }
 
     fn gather(&self, values: &[f64]) -> Vec<Vec<f64>> {
-        let mut lengths = vec![0; self.place().1];
-        self.all_gather_into(&(values.len() as mpi::Count), &mut lengths[..]);
-        let starts: Vec<_> =
-            lengths.iter().scan(0, |end, length| Some(core::mem::replace(end, *end + length))).collect();
-        let mut all = vec![0.0; lengths.iter().map(|&length| length as usize).sum()];
-        self.all_gather_varcount_into(values, &mut PartitionMut::new(&mut all[..], &lengths[..], &starts[..]));
-        starts.iter().zip(&lengths).map(|(&start, &length)| all[start as usize..][..length as usize].to_vec()).collect()
+        let ranks = self.place().1;
+        let mut lengths = vec![0; ranks];
+        self.all_gather_into(&values.len(), &mut lengths[..]);
+        // Padded to one length, the lists split into the same pieces on every rank.
+        let mut padded = values.to_vec();
+        padded.resize(lengths.iter().copied().max().unwrap_or(0), 0.0);
+        let mut lists: Vec<Vec<f64>> = lengths.iter().map(|&length| Vec::with_capacity(length)).collect();
+        for piece in padded.chunks(LONGEST_MESSAGE.div_ceil(ranks)) {
+            let mut pieces = vec![0.0; ranks * piece.len()];
+            self.all_gather_into(piece, &mut pieces[..]);
+            for ((list, length), piece) in lists.iter_mut().zip(&lengths).zip(pieces.chunks(piece.len())) {
+                list.extend(piece.iter().take(length - list.len()));
+            }
+        }
+        lists
     }
 }
