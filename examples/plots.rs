@@ -4,7 +4,7 @@
 //! cargo run --example plots --features plot -- DIRECTORY
 //! ```
 
-use downhill::plot::{self, Measure};
+use downhill::plot::{self, Against, Measure};
 use downhill::{Result, prelude::*};
 use std::{env, error::Error, fs, path::PathBuf};
 
@@ -58,11 +58,34 @@ fn line_fit() -> Result<String> {
     plot::fitted_lines("A line settles on its data", &x, &y, &history)
 }
 
+/// A polynomial with a learned noise level overfits 14 points. Its negative log-likelihood falls through zero.
+fn overfitting() -> Result<String> {
+    const TERMS: usize = 10;
+    let likelihood = |first: usize, samples| {
+        from_samples(samples, move |w: &[f64; TERMS + 1], i, gradient| {
+            let t = 2.0 * ((first + i) as f64 * 0.618_034).fract() - 1.0;
+            let terms: [f64; TERMS] = std::array::from_fn(|k| (k as f64 * t.acos()).cos());
+            let target = t * t + 0.2 * ((first + i).pow(2) as f64).sin();
+            let residual = terms.iter().zip(w).map(|(term, w)| term * w).sum::<f64>() - target;
+            let (log_noise, precision) = (w[TERMS], (-2.0 * w[TERMS]).exp());
+            gradient[..TERMS].copy_from_slice(&terms.map(|term| precision * residual * term));
+            gradient[TERMS] = 1.0 - precision * residual * residual;
+            log_noise + precision * residual * residual / 2.0
+        })
+    };
+    let (training, validation) = (likelihood(1, 14), likelihood(15, 100));
+    let (mut history, mut early) = (History::new().by_epoch(), EarlyStopping::new(12, |w| validation.value(w)));
+    let optimizer = GradientDescent::adam(0.01).batch(MiniBatch::new(4)).stop(MaxEpochs(200));
+    optimizer.minimize_observed(&training, [0.1; TERMS + 1], &mut (&mut history, &mut early))?;
+    let losses = [("training", &history), ("validation", early.history())];
+    plot::curves("A likelihood begins to overfit", Measure::Value, Against::Epochs, &losses)
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let directory = env::args_os().nth(1).map_or_else(env::temp_dir, PathBuf::from);
     let [paths, convergence] = four_methods()?;
-    for (name, svg) in [("paths", paths), ("convergence", convergence), ("wells", two_wells()?), ("lines", line_fit()?)]
-    {
+    let names = ["paths", "convergence", "wells", "lines", "losses"];
+    for (name, svg) in names.into_iter().zip([paths, convergence, two_wells()?, line_fit()?, overfitting()?]) {
         let file = directory.join(name).with_extension("svg");
         fs::write(&file, svg)?;
         println!("wrote {}", file.display());

@@ -1,6 +1,6 @@
 //! Stopping before a model overfits.
 
-use super::Observer;
+use super::{History, Observer};
 use crate::parameters::{Parameters, Scalar};
 use crate::stop::{Needs, Snapshot};
 use core::{fmt, ops::ControlFlow};
@@ -26,12 +26,13 @@ pub struct EarlyStopping<P: Parameters, V> {
     /// The last epoch that was validated, and the last that improved or else the first.
     epochs: Option<(usize, usize)>,
     best: Option<(P, P::Scalar)>,
+    history: History<P>,
 }
 
 impl<P: Parameters, V: FnMut(&P) -> P::Scalar> EarlyStopping<P, V> {
-    /// A `patience` of 0 or 1 stops at the first epoch that does not improve.
+    /// A `patience` of 0 or 1 stops at the first epoch that does not improve. `usize::MAX` never stops, and only records.
     pub fn new(patience: usize, validation_loss: V) -> Self {
-        Self { validation_loss, patience: patience.max(1), epochs: None, best: None }
+        Self { validation_loss, patience: patience.max(1), epochs: None, best: None, history: History::new() }
     }
 }
 
@@ -50,6 +51,12 @@ impl<P: Parameters, V> EarlyStopping<P, V> {
     pub fn best_epoch(&self) -> Option<usize> {
         self.best.as_ref().and(self.epochs).map(|(_, improved)| improved)
     }
+
+    /// The last run's validation losses, for a plot beside its training loss. Each is the `value` of a snapshot with the
+    /// counters of its epoch. The gradient norm and the change in value are not measured, and are NaN.
+    pub fn history(&self) -> &History<P> {
+        &self.history
+    }
 }
 
 impl<P: Parameters, V: FnMut(&P) -> P::Scalar> Observer<P> for EarlyStopping<P, V> {
@@ -61,14 +68,19 @@ impl<P: Parameters, V: FnMut(&P) -> P::Scalar> Observer<P> for EarlyStopping<P, 
             None => epoch,
         };
         let loss = (self.validation_loss)(x);
-        if loss.widen() < self.best_loss().map_or(f64::INFINITY, Scalar::widen) {
+        let (value, gradient_norm, value_change) = (loss.widen(), f64::NAN, f64::NAN);
+        let validated =
+            Snapshot { value, gradient_norm, value_change, full_data: true, maximizing: false, ..*snapshot };
+        self.history.observe(x, &validated)?;
+        if value < self.best_loss().map_or(f64::INFINITY, Scalar::widen) {
             (self.best, improved) = (Some((x.clone(), loss)), epoch);
         }
         self.epochs = Some((epoch, improved));
         if epoch.saturating_sub(improved) >= self.patience { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    fn begin(&mut self, _: &Needs) {
+    fn begin(&mut self, limits: &Needs) {
+        self.history.begin(limits);
         (self.epochs, self.best) = (None, None);
     }
 }

@@ -11,6 +11,8 @@ const TICKS: f64 = 8.0;
 const FLAT: f64 = 1e-12;
 /// Between these limits no span, step or margin overflows or vanishes.
 const MAGNITUDES: Range<f64> = 1e-290..1e300;
+/// Where one end of a range is more than this many times the other, a linear axis would hide what happens at the lesser.
+const WIDEST_LINEAR: f64 = 30.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Axis {
@@ -19,8 +21,49 @@ pub(super) struct Axis {
     high: f64,
     /// The distance between ticks.
     step: f64,
-    /// Whether a coordinate is the exponent of the figure that it stands for.
-    is_exponent: bool,
+    scale: Scale,
+}
+
+/// How a figure becomes a coordinate.
+#[derive(Clone, Copy)]
+pub(super) enum Scale {
+    Linear,
+    Logarithmic,
+    /// Linear within 10^`exponent` of zero, which takes the room of one decade, and logarithmic beyond on both sides.
+    SymmetricLog {
+        exponent: f64,
+    },
+}
+
+impl Scale {
+    /// The scale that shows all of `values`, and the most of those that lie near the end of their range.
+    pub(super) fn showing(values: impl Iterator<Item = f64> + Clone) -> Self {
+        let finite = values.filter(|value| value.is_finite());
+        let (low, high) = (finite.clone().fold(f64::MAX, f64::min), finite.clone().fold(f64::MIN, f64::max));
+        let (mut near, far) = (low.abs().min(high.abs()), low.abs().max(high.abs()));
+        if near == 0.0 {
+            near = finite.map(f64::abs).filter(|&size| size > 0.0).fold(far, f64::min);
+        }
+        if far <= WIDEST_LINEAR * near && far < MAGNITUDES.end {
+            Self::Linear
+        } else if low > 0.0 {
+            Self::Logarithmic
+        } else {
+            Self::SymmetricLog { exponent: near.log10().floor() }
+        }
+    }
+
+    /// The coordinate of `value`. It is not finite if the scale has no place for it.
+    pub(super) fn place(self, value: f64) -> f64 {
+        match self {
+            Self::Linear => value,
+            Self::Logarithmic => value.log10(),
+            Self::SymmetricLog { exponent } => {
+                let decades = value.abs().log10() - exponent;
+                if decades > 0.0 { 1.0 + decades } else { 10.0_f64.powf(decades) }.copysign(value)
+            }
+        }
+    }
 }
 
 /// The least and the greatest of the finite `values`.
@@ -40,7 +83,7 @@ impl Axis {
         let rough = ((high - low) / TICKS).max(least_step);
         let decade = 10.0_f64.powf(rough.log10().floor());
         let step = [1.0, 2.0, 5.0].into_iter().find(|factor| factor * decade >= rough).unwrap_or(10.0) * decade;
-        Self { name, low, high, step, is_exponent: false }
+        Self { name, low, high, step, scale: Scale::Linear }
     }
 
     /// Covers `values`, and `margin` times their span on each side.
@@ -64,9 +107,12 @@ impl Axis {
         Ok(Self::new(name, low, high.ceil().max(low + 1.0).max(low + FLAT * low), 1.0))
     }
 
-    /// A logarithmic axis, for `values` that are the logarithms.
-    pub(super) fn of_exponents(name: &'static str, values: impl Iterator<Item = f64>) -> Result<Self> {
-        Ok(Self { is_exponent: true, ..Self::counting(name, values)? })
+    /// Covers the `places` that `scale` gave. A linear axis has a `margin`, and the others end on whole decades.
+    pub(super) fn on(scale: Scale, name: &'static str, places: impl Iterator<Item = f64>, margin: f64) -> Result<Self> {
+        match scale {
+            Scale::Linear => Self::around(name, places, margin),
+            _ => Ok(Self { scale, ..Self::counting(name, places)? }),
+        }
     }
 
     /// `count` evenly spaced values, both ends included.
@@ -103,10 +149,12 @@ impl ValueFormatter<f64> for Axis {
     fn format_ext(&self, &value: &f64) -> String {
         // The nudge keeps a step of 0.1 from counting as 0.0999.
         let decade = |value: f64| (value.abs().log10() + 1e-9).floor();
-        if self.is_exponent {
+        if let Scale::Logarithmic = self.scale {
             format!("1e{value:.0}")
         } else if value == 0.0 {
             "0".into()
+        } else if let Scale::SymmetricLog { exponent } = self.scale {
+            format!("{}e{:.0}", value.signum(), exponent + value.abs() - 1.0)
         } else if (1e-3..1e6).contains(&self.low.abs().max(self.high.abs())) {
             format!("{value:.*}", -decade(self.step) as usize)
         } else {

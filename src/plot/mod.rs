@@ -25,7 +25,7 @@ use crate::observe::History;
 use crate::parameters::{Parameters, Scalar, widened};
 use crate::stop::Snapshot;
 use alloc::{format, string::String, vec, vec::Vec};
-use axis::Axis;
+use axis::{Axis, Scale};
 use canvas::{Mark, Series, Xy};
 
 /// Samples of a 1-D objective.
@@ -35,20 +35,31 @@ const PATH_MARGIN: f64 = 0.15;
 const DATA_MARGIN: f64 = 0.04;
 const MOST_LINES: usize = 12;
 
-/// What [`convergence`] draws.
+/// What [`convergence`] and [`curves`] draw.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Measure {
-    /// The value, for an objective that falls toward zero.
+    /// The value. The axis is linear for a narrow range and logarithmic for a wide one, on both sides of zero if need be.
     Value,
-    /// The distance of the value from this optimum, for any other.
+    /// The distance of the value from this optimum, on a logarithmic axis, which leaves out zeros.
     Gap(f64),
-    /// The norm of the gradient.
+    /// The norm of the gradient, on the same kind of axis.
     GradientNorm,
 }
 
-/// Draws `measure` against the iteration for each labelled run, on a logarithmic axis.
-/// Figures that are not positive have no place on it, and are left out.
+/// What the horizontal axis of [`curves`] counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Against {
+    /// Steps.
+    Iterations,
+    /// Passes over the samples. The steps of an epoch are spread evenly over it.
+    Epochs,
+    /// Calls of the loss.
+    Evaluations,
+}
+
+/// Draws `measure` against the iteration for each labelled run. [`curves`] offers other counts.
 ///
 /// ```
 /// # use downhill::{plot::{self, Measure}, prelude::*};
@@ -61,22 +72,69 @@ pub enum Measure {
 /// # Ok::<(), downhill::Error>(())
 /// ```
 pub fn convergence<P>(title: &str, measure: Measure, runs: &[(&str, &History<P>)]) -> Result<String> {
-    let (name, figure): (_, &dyn Fn(&Snapshot) -> f64) = match measure {
-        Measure::Value => ("value", &|now| now.value),
-        Measure::Gap(optimum) => ("|value - optimum|", &move |now| (now.value - optimum).abs()),
-        Measure::GradientNorm => ("gradient norm", &|now| now.gradient_norm),
+    curves(title, measure, Against::Iterations, runs)
+}
+
+/// Draws `measure` against iterations, epochs or evaluations, for each labelled history.
+///
+/// [`EarlyStopping::history`](crate::observe::EarlyStopping::history) gives the curve of a validation loss.
+///
+/// ```
+/// use downhill::plot::{self, Against, Measure};
+/// use downhill::prelude::*;
+///
+/// let targets = [1.0, 2.0, 3.0, 4.0];
+/// let f = from_samples(4, |x: &f64, i, gradient| {
+///     *gradient = x - targets[i];
+///     (x - targets[i]).powi(2) / 2.0
+/// });
+/// let mut training = History::new().by_epoch();
+/// let mut early = EarlyStopping::new(5, |x: &f64| (x - 2.0).powi(2) / 2.0);
+/// GradientDescent::sgd(0.05).stop(MaxEpochs(50)).minimize_observed(&f, 0.0, &mut (&mut training, &mut early))?;
+///
+/// let losses = [("training", &training), ("validation", early.history())];
+/// assert!(plot::curves("Overfitting", Measure::Value, Against::Epochs, &losses)?.contains("validation"));
+/// # Ok::<(), downhill::Error>(())
+/// ```
+#[doc(alias = "learning_curve")]
+pub fn curves<P>(title: &str, measure: Measure, against: Against, runs: &[(&str, &History<P>)]) -> Result<String> {
+    let values = runs.iter().flat_map(|(_, history)| history.snapshots()).map(|now| now.value);
+    let (name, scale, figure): (_, _, &dyn Fn(&Snapshot) -> f64) = match measure {
+        Measure::Value => ("value", Scale::showing(values), &|now| now.value),
+        Measure::Gap(optimum) => ("|value - optimum|", Scale::Logarithmic, &move |now| (now.value - optimum).abs()),
+        Measure::GradientNorm => ("gradient norm", Scale::Logarithmic, &|now| now.gradient_norm),
     };
-    let curve = |history: &History<P>| {
-        history.snapshots().iter().map(|now| (now.iterations as f64, figure(now).log10())).collect()
+    let (unit, counts): (_, fn(&[Snapshot]) -> Result<Vec<f64>>) = match against {
+        Against::Iterations => ("iteration", |all| Ok(all.iter().map(|now| now.iterations as f64).collect())),
+        Against::Epochs => ("epoch", fractional_epochs),
+        Against::Evaluations => ("evaluations", |all| Ok(all.iter().map(|now| now.evaluations as f64).collect())),
     };
-    let series = labelled(runs.iter().map(|(label, history)| Ok((*label, curve(history)))), Mark::Curve)?;
+    let curve = |all: &[Snapshot]| -> Result<Vec<Xy>> {
+        Ok(counts(all)?.into_iter().zip(all.iter().map(|now| scale.place(figure(now)))).collect())
+    };
+    let series = labelled(runs.iter().map(|(label, history)| Ok((*label, curve(history.snapshots())?))), Mark::Curve)?;
     let points = || series.iter().flat_map(|series| &series.points);
+    let kind = if let Scale::Logarithmic = scale { "positive, finite" } else { "finite" };
     require!(
         points().any(|point| point.1.is_finite()),
-        "no run has a positive, finite {name} to draw; pass each history to a run, and try `Measure::Gap` for a negative value"
+        "no run has a {kind} {name} to draw; pass each history to a run"
     );
-    let x = Axis::counting("iteration", points().map(|point| point.0))?;
-    canvas::draw(title, x, Axis::of_exponents(name, points().map(|point| point.1))?, &series)
+    let x = Axis::counting(unit, points().map(|point| point.0))?;
+    canvas::draw(title, x, Axis::on(scale, name, points().map(|point| point.1), DATA_MARGIN)?, &series)
+}
+
+/// How many epochs led to each snapshot, with the share of one that is under way.
+fn fractional_epochs(snapshots: &[Snapshot]) -> Result<Vec<f64>> {
+    if snapshots.is_sorted_by(|earlier, later| earlier.epochs < later.epochs) {
+        return Ok(snapshots.iter().map(|now| now.epochs as f64).collect());
+    }
+    // Only the end of an epoch tells how many steps one has.
+    let Some([_, end]) = snapshots.windows(2).find(|pair| pair[0].epochs < pair[1].epochs) else {
+        return Err(crate::Error::invalid_input("a history has no end of an epoch; draw it against iterations"));
+    };
+    let epochs_per_step = end.epochs as f64 / end.iterations as f64;
+    let place = |now: &Snapshot| (now.iterations as f64 * epochs_per_step).min(now.epochs as f64 + 1.0);
+    Ok(snapshots.iter().map(place).collect())
 }
 
 /// Draws each labelled run's path: over the curve of an objective of one variable, or the contours of one of two.

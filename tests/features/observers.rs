@@ -110,3 +110,12 @@ fn the_bar_ends_on_the_last_figures_and_the_share_of_the_budget() {
     assert_eq!(bar.message(), "step 2  value 3.125000e-2  ‖∇f‖ 2.5e-1");
     assert_eq!((Some(4 * bar.position()), bar.is_finished()), (bar.length(), true));
 }
+
+#[test]
+fn early_stopping_records_the_last_run_s_validation_losses() {
+    let mut losses = (1..).map(f64::from);
+    let mut early = EarlyStopping::new(usize::MAX, |_: &Vec<f64>| losses.next().unwrap());
+    assert_eq!([sample(&mut early).iterations, sample(&mut early).iterations], [12, 12]);
+    let seen: Vec<_> = early.history().snapshots().iter().map(|now| (now.epochs, now.iterations, now.value)).collect();
+    assert_eq!(seen, [(0, 0, 5.0), (1, 4, 6.0), (2, 8, 7.0), (3, 12, 8.0)]);
+}

@@ -1,7 +1,7 @@
 #![cfg(feature = "plot")]
 
-use crate::problems::{assert_refused, halving, parabola};
-use downhill::plot::{self, Measure};
+use crate::problems::{assert_refused, halving, line, parabola};
+use downhill::plot::{self, Against, Measure};
 use downhill::prelude::*;
 
 type Flat = fn(&Vec<f64>, &mut Vec<f64>) -> f64;
@@ -31,6 +31,7 @@ fn lines(svg: &str, colour: &str) -> Vec<Vec<[f64; 2]>> {
 }
 
 const FIRST_RUN: &str = "#0072B2";
+const SECOND_RUN: &str = "#D55E00";
 const BACKDROP: &str = "#8C949E";
 
 #[test]
@@ -70,7 +71,7 @@ fn a_path_in_one_variable_lies_on_the_curve() {
 #[test]
 fn the_last_fitted_line_passes_through_exact_data() {
     let svg = plot::fitted_lines("", &[0.0, 1.0], &[1.0, 3.0], &through(&[&[0.0, 0.0], &[1.0, 2.0]])).unwrap();
-    let [[x0, y0], [x1, y1]] = lines(&svg, "#D55E00")[0][..] else { panic!("a line has two ends") };
+    let [[x0, y0], [x1, y1]] = lines(&svg, SECOND_RUN)[0][..] else { panic!("a line has two ends") };
     let dots: Vec<Vec<&str>> =
         svg.lines().filter(|tag| tag.starts_with("<circle")).map(|tag| tag.split('"').collect()).collect();
     assert_eq!(dots.len(), 2);
@@ -108,9 +109,62 @@ fn what_cannot_be_drawn_is_refused() {
     assert_refused(paths(through(&[&[0.0; 3]])), "1 entry");
     assert_refused(paths(through(&[&[f64::NAN; 2]])), "no finite x[0]");
     assert_refused(paths(through(&[&[f64::MAX; 2], &[f64::MIN; 2]])), "too far");
-    assert_refused(plot::convergence::<f64>("", Measure::Value, &[]), "no run has a positive");
+    assert_refused(plot::convergence::<f64>("", Measure::Value, &[]), "no run has a finite value");
     assert_refused(plot::convergence("", Measure::Gap(0.5), &[("", &halved(0))]), "no run has a positive");
     assert_refused(plot::fitted_lines("", &[1.0], &[], &halved(1)), "y has 0");
     assert_refused(plot::fitted_lines("", &[], &[], &halved(1)), "no finite x");
     assert_refused(plot::fitted_lines("", &[1.0], &[1.0], &through(&[&[0.0; 3]])), "intercept and a slope");
+}
+
+/// The plot of these values, one an iteration, and the height of each in it.
+fn plotted(values: &[f64]) -> (String, Vec<f64>) {
+    let (mut snapshot, mut history) = (halved(0).snapshots()[0], History::new());
+    for (iterations, &value) in values.iter().enumerate() {
+        (snapshot.iterations, snapshot.value) = (iterations, value);
+        assert!(history.observe(&0.0, &snapshot).is_continue());
+    }
+    let svg = plot::convergence("", Measure::Value, &[("", &history)]).unwrap();
+    let heights = lines(&svg, FIRST_RUN)[0].iter().map(|vertex| -vertex[1]).collect();
+    (svg, heights)
+}
+
+#[test]
+fn a_loss_that_turns_negative_stays_visible() {
+    // Each list is evenly spaced on its scale: linear for a narrow range, and by decades for a wide one.
+    let lists: [&[f64]; 5] = [
+        &[2.0, 1.0, 0.0, -1.0],
+        &[0.7, 0.6, 0.5, 0.4],
+        &[1e3, 1e2, 10.0, 1.0, 0.0, -1.0],
+        &[-1e-9, -1e-6, -1e-3, -1.0],
+        &[1e-20, 1e-21, 1e-22, 0.0],
+    ];
+    for values in lists {
+        let heights = plotted(values).1;
+        let fall = (heights[0] - heights[values.len() - 1]) / (values.len() - 1) as f64;
+        assert!(fall > 200.0 && heights.windows(2).all(|pair| (pair[0] - pair[1] - fall).abs() <= 1.0), "{values:?}");
+    }
+    let svg = plotted(&[50.0, -0.1]).0;
+    let labels: Vec<&str> = svg.lines().filter(|text| text.contains('e') && text.parse::<f64>().is_ok()).collect();
+    assert_eq!(labels, ["-1e-1", "1e-1", "1e0", "1e1", "1e2"]);
+    assert_eq!(plotted(&[f64::MAX, 5e-324, f64::MIN]).1.len(), 3);
+}
+
+#[test]
+fn training_and_validation_losses_share_an_axis_of_epochs_or_evaluations() {
+    let (f, mut training) = (line(10), History::new());
+    let mut early = EarlyStopping::new(9, |w| f.value(w));
+    let sgd = |steps| GradientDescent::sgd(0.1).batch(MiniBatch::new(3)).stop(MaxIterations(steps));
+    sgd(12).minimize_observed(&f, vec![0.0; 2], &mut (&mut training, &mut early) as &mut dyn Observer<_>).unwrap();
+    for against in [Against::Epochs, Against::Evaluations] {
+        let svg = plot::curves("", Measure::Value, against, &[("", &training), ("", early.history())]).unwrap();
+        let across = |colour| Vec::from_iter(lines(&svg, colour)[0].iter().map(|vertex| vertex[0]));
+        let (steps, epochs) = (across(FIRST_RUN), across(SECOND_RUN));
+        assert!(steps.len() == 13 && steps.is_sorted(), "{steps:?}");
+        assert_eq!(Vec::from_iter(steps.iter().copied().step_by(4)), epochs);
+        if against == Against::Epochs {
+            assert!(steps.windows(2).all(|pair| (pair[1] - pair[0] - (steps[12] - steps[0]) / 12.0).abs() <= 1.0));
+        }
+    }
+    sgd(2).minimize_observed(&f, vec![0.0; 2], &mut training as &mut dyn Observer<_>).unwrap();
+    assert_refused(plot::curves("", Measure::Value, Against::Epochs, &[("", &training)]), "no end of an epoch");
 }
