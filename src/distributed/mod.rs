@@ -75,7 +75,8 @@ impl<F: FiniteSum> Sharded<F> {
         let shard = peers.agree(shard)?.filter(|shard| shard.samples() > 0);
         let count = shard.as_ref().map_or(0, F::samples);
         let is_trusted = shard.as_ref().is_none_or(|shard| shard.hints().trusted_gradient);
-        let all = peers.gather(&[count as f64, f64::from(is_trusted)]);
+        let is_differenced = shard.as_ref().is_some_and(|shard| shard.hints().differenced);
+        let all = peers.gather(&[count as f64, f64::from(is_trusted), f64::from(is_differenced)]);
         let count_of = |ranks: &[Vec<f64>]| ranks.iter().map(|rank| rank[0] as usize).sum::<usize>();
         let (first, samples) = (count_of(&all[..peers.place().0]), count_of(&all));
         require!(samples > 0, "no rank has any samples");
@@ -84,7 +85,11 @@ impl<F: FiniteSum> Sharded<F> {
             own: first..first + count,
             samples,
             // A value alone is not cheap: it costs an all-reduce too.
-            hints: Hints { cheap_value: false, trusted_gradient: all.iter().all(|rank| rank[1] == 1.0) },
+            hints: Hints {
+                cheap_value: false,
+                trusted_gradient: all.iter().all(|rank| rank[1] == 1.0),
+                differenced: all.iter().any(|rank| rank[2] == 1.0),
+            },
             rounds: RefCell::new(Rounds::new(peers)),
             picked: RefCell::default(),
         })
