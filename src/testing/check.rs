@@ -7,7 +7,7 @@ use crate::multi_start::require_memory;
 use crate::objective::Objective;
 use crate::parameters::{Parameters, first_non_finite};
 use proptest::strategy::{Strategy, ValueTree};
-use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestRunner};
+use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestRng, TestRunner};
 use std::{collections::BTreeMap, vec::Vec};
 
 /// A filter may reject this many values for each point: what proptest allows for a whole test.
@@ -103,7 +103,9 @@ impl Check {
         while drawn < wanted {
             drawn += 1;
             // A new runner forgets the rejections so far, which would otherwise limit the number of cases.
-            runner = TestRunner::new_with_rng(self.config(), runner.rng().clone());
+            // The generator is moved, since a clone computes a block of its stream again.
+            let rng = core::mem::replace(runner.rng(), TestRng::deterministic_rng(RngAlgorithm::XorShift));
+            runner = TestRunner::new_with_rng(self.config(), rng);
             let tree = strategy.new_tree(&mut runner).map_err(|reason| {
                 Counterexample::new(Fault::InvalidInput, format_args!("the strategy gives no point: {reason}"))
             })?;

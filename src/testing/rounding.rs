@@ -9,6 +9,7 @@ const TYPICAL_CHORDS: usize = 15;
 const LOCAL_CHORDS: usize = 3;
 /// A chord that starts where the function is flat shows nothing, and another is tried.
 const MOST_CHORDS: usize = 64;
+const MOST_LOCAL_CHORDS: usize = 8;
 
 /// The error in one value of a function, as measured among the generated points.
 pub(super) struct Rounding<'a, P> {
@@ -55,7 +56,7 @@ impl<'a, P: Parameters> Rounding<'a, P> {
 
     /// The error measured next to `x`, which no fault is reported without.
     pub(super) fn near(&self, x: &P) -> f64 {
-        let others = self.points.iter().rev().take(LOCAL_CHORDS);
-        others.map(|other| noise(self.function, x, other)).fold(self.typical(0.0), f64::max)
+        let chords = self.points.iter().rev().take(MOST_LOCAL_CHORDS).map(|other| noise(self.function, x, other));
+        chords.filter(|&noise| noise > 0.0).take(LOCAL_CHORDS).fold(self.typical(0.0), f64::max)
     }
 }
