@@ -6,7 +6,7 @@
 //!
 //! ```
 //! use downhill::layout::{Layout, Matrix, Vector};
-//! use downhill::nalgebra::{dmatrix, dvector};
+//! use downhill::nalgebra::{Vector1, Vector2};
 //! use downhill::prelude::*;
 //!
 //! downhill::layout! {
@@ -14,7 +14,7 @@
 //! }
 //! let affine = Affine { weights: Matrix(2, 1), bias: Vector(2) };
 //!
-//! let data = [(dvector![0.0], dvector![1.0, 2.0]), (dvector![1.0], dvector![4.0, 6.0])];
+//! let data = [(Vector1::new(0.0), Vector2::new(1.0, 2.0)), (Vector1::new(1.0), Vector2::new(4.0, 6.0))];
 //! let f = from_samples(data.len(), |x: &Vec<f64>, i, gradient| {
 //!     let (model, mut gradient, (input, target)) = (affine.view(x), affine.view_mut(gradient), &data[i]);
 //!     let residual = model.weights * input + model.bias - target;
@@ -23,7 +23,7 @@
 //!     residual.norm_squared() / 2.0
 //! });
 //! let solution = minimize(&f, affine.zeros())?;
-//! assert!((affine.view(&solution.x).weights - dmatrix![3.0; 4.0]).norm() < 1e-9);
+//! assert!((affine.view(&solution.x).weights - Vector2::new(3.0, 4.0)).norm() < 1e-9);
 //! # Ok::<(), downhill::Error>(())
 //! ```
 //!

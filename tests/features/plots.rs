@@ -109,7 +109,7 @@ fn what_cannot_be_drawn_is_refused() {
     assert_refused(paths(through(&[&[0.0; 3]])), "1 entry");
     assert_refused(paths(through(&[&[f64::NAN; 2]])), "no finite x[0]");
     assert_refused(paths(through(&[&[f64::MAX; 2], &[f64::MIN; 2]])), "too far");
-    assert_refused(plot::convergence::<f64>("", Measure::Value, &[]), "no run has a finite value");
+    assert_refused(plot::convergence::<f64>("", Measure::Value, &[]), "no run has a positive");
     assert_refused(plot::convergence("", Measure::Gap(0.5), &[("", &halved(0))]), "no run has a positive");
     assert_refused(plot::fitted_lines("", &[1.0], &[], &halved(1)), "y has 0");
     assert_refused(plot::fitted_lines("", &[], &[], &halved(1)), "no finite x");

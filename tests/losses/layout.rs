@@ -1,6 +1,6 @@
 use crate::gradient_at;
 use downhill::layout::{Layout, Matrix, Number, Vector};
-use downhill::nalgebra::{dmatrix, dvector};
+use downhill::nalgebra::{Matrix2, Matrix2x3, Vector2};
 use downhill::{Error, prelude::*};
 
 downhill::layout! {
@@ -23,8 +23,8 @@ fn parts_lie_in_order_and_matrices_by_column() {
     let network = Network { layers: vec![layer(3, 2), layer(2, 0), layer(0, 1)], scales: [Number; 2] };
     let entries: Vec<i32> = (0..11).collect();
     let view = network.view(&entries);
-    assert_eq!(view.layers[0].weights, dmatrix![0, 2, 4; 1, 3, 5]);
-    assert_eq!(view.layers[0].bias, dvector![6, 7]);
+    assert_eq!(view.layers[0].weights, Matrix2x3::new(0, 2, 4, 1, 3, 5));
+    assert_eq!(view.layers[0].bias, Vector2::new(6, 7));
     assert_eq!([1, 2].map(|k| view.layers[k].weights.shape()), [(0, 2), (1, 0)]);
     assert_eq!((view.layers[2].bias[0], view.scales), (8, [9, 10]));
 
@@ -36,10 +36,10 @@ fn parts_lie_in_order_and_matrices_by_column() {
 
 #[test]
 fn one_layout_serves_the_point_its_gradient_and_its_bounds() {
-    let (layer, target) = (layer(2, 2), dmatrix![1.0, -2.0; 3.0, 4.0]);
+    let (layer, target) = (layer(2, 2), Matrix2::new(1.0, -2.0, 3.0, 4.0));
     let f = from_fn(|x: &Vec<f64>, gradient| {
         let (x, mut gradient) = (layer.view(x), layer.view_mut(gradient));
-        gradient.weights.copy_from(&(x.weights - &target));
+        gradient.weights.copy_from(&(x.weights - target));
         gradient.bias.copy_from(&x.bias.add_scalar(1.0));
         (gradient.weights.norm_squared() + gradient.bias.norm_squared()) / 2.0
     });
