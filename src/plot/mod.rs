@@ -59,6 +59,24 @@ pub enum Against {
     Evaluations,
 }
 
+impl Against {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Iterations => "iteration",
+            Self::Epochs => "epoch",
+            Self::Evaluations => "evaluations",
+        }
+    }
+
+    fn counts(self, snapshots: &[Snapshot]) -> Result<Vec<f64>> {
+        match self {
+            Self::Iterations => Ok(snapshots.iter().map(|now| now.iterations as f64).collect()),
+            Self::Epochs => fractional_epochs(snapshots),
+            Self::Evaluations => Ok(snapshots.iter().map(|now| now.evaluations as f64).collect()),
+        }
+    }
+}
+
 /// Draws `measure` against the iteration for each labelled run. [`curves`] offers other counts.
 ///
 /// ```
@@ -104,13 +122,8 @@ pub fn curves<P>(title: &str, measure: Measure, against: Against, runs: &[(&str,
         Measure::Gap(optimum) => ("|value - optimum|", Scale::Logarithmic, &move |now| (now.value - optimum).abs()),
         Measure::GradientNorm => ("gradient norm", Scale::Logarithmic, &|now| now.gradient_norm),
     };
-    let (unit, counts): (_, fn(&[Snapshot]) -> Result<Vec<f64>>) = match against {
-        Against::Iterations => ("iteration", |all| Ok(all.iter().map(|now| now.iterations as f64).collect())),
-        Against::Epochs => ("epoch", fractional_epochs),
-        Against::Evaluations => ("evaluations", |all| Ok(all.iter().map(|now| now.evaluations as f64).collect())),
-    };
     let curve = |all: &[Snapshot]| -> Result<Vec<Xy>> {
-        Ok(counts(all)?.into_iter().zip(all.iter().map(|now| scale.place(figure(now)))).collect())
+        Ok(against.counts(all)?.into_iter().zip(all.iter().map(|now| scale.place(figure(now)))).collect())
     };
     let series = labelled(runs.iter().map(|(label, history)| Ok((*label, curve(history.snapshots())?))), Mark::Curve)?;
     let points = || series.iter().flat_map(|series| &series.points);
@@ -119,7 +132,7 @@ pub fn curves<P>(title: &str, measure: Measure, against: Against, runs: &[(&str,
         points().any(|point| point.1.is_finite()),
         "no run has a {kind} {name} to draw; pass each history to a run"
     );
-    let x = Axis::counting(unit, points().map(|point| point.0))?;
+    let x = Axis::counting(against.name(), points().map(|point| point.0))?;
     canvas::draw(title, x, Axis::on(scale, name, points().map(|point| point.1), DATA_MARGIN)?, &series)
 }
 
