@@ -7,9 +7,12 @@ use core::ops::Range;
 
 /// Longer sums are split in halves, so that their rounding grows with the logarithm of their length.
 const LONGEST_RUN: usize = 256;
-/// Each split costs a few passes over the gradient. Sparse samples are cheap, so their runs grow with the point, to one
-/// sample for this many entries.
-const ENTRIES_PER_SPARSE_SAMPLE: usize = 2;
+
+/// The same limit for sparse samples. A split allocates and adds a whole gradient, so runs grow with its `length`:
+/// until that cost is slight in `f64`, and less far in `f32`, which has few digits to lose.
+fn longest_sparse_run<T: Scalar>(length: usize) -> usize {
+    LONGEST_RUN.max(if size_of::<T>() == size_of::<f64>() { 2 * length } else { length / 2 })
+}
 
 /// The mean of `samples` losses, f(x) = (1/n) Σᵢ fᵢ(x), which mini-batches can split.
 ///
@@ -93,8 +96,8 @@ impl<P: Parameters, C: Fn(&P, usize, &mut P) -> P::Scalar> FromSamples<P, C> {
         if end - start == 1 {
             return self.one(x, sample(start), total);
         }
-        let sparse_run = if self.is_sparse { length / ENTRIES_PER_SPARSE_SAMPLE } else { 0 };
-        if end - start > LONGEST_RUN.max(sparse_run) {
+        let longest = if self.is_sparse { longest_sparse_run::<P::Scalar>(length) } else { LONGEST_RUN };
+        if end - start > longest {
             let (middle, mut part) = (start.midpoint(end), x.clone());
             let value = self.sum(x, start..middle, sample, total) + self.sum(x, middle..end, sample, &mut part);
             accumulate(total, &part, length);
