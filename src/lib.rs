@@ -12,6 +12,7 @@
 //! | To | See |
 //! |---|---|
 //! | Write a loss | [`from_fn`], or the traits [`Objective`], [`Differentiable`] and [`FiniteSum`] |
+//! | Keep several matrices in one point | [`mod@layout`] |
 //! | Leave out its gradient | [`derivative`] |
 //! | Solve it, with nothing to tune | [`minimize`], [`maximize`]; from several starts, [`multi_start`] |
 //! | Choose the method, or add bounds or an L1 penalty | [`GradientDescent`], with a [`direction`], [`step`], [`batch`] and [`stop`] |
@@ -63,6 +64,7 @@ pub mod direction;
 pub mod distributed;
 mod error;
 mod kernel;
+pub mod layout;
 mod magnitude;
 pub mod multi_start;
 pub mod objective;
@@ -101,7 +103,8 @@ pub mod prelude {
     };
     pub use crate::multi_start::MultiStart;
     pub use crate::objective::{
-        Differentiable, FiniteSum, Objective, Quadratic, from_fn, from_fn_mut, from_samples, try_from_fn,
+        Differentiable, FiniteSum, Objective, Quadratic, from_fn, from_fn_mut, from_samples, from_sparse_samples,
+        try_from_fn,
     };
     #[cfg(target_has_atomic = "ptr")]
     pub use crate::observe::Cancel;

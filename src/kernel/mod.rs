@@ -7,9 +7,11 @@ pub(crate) mod data;
 pub(crate) mod history;
 pub(crate) mod square;
 mod sweep;
+mod tasks;
 pub(crate) mod vector;
 
 pub(crate) use sweep::sweep;
+pub(crate) use tasks::map_tasks;
 
 /// Evaluates `$body` compiled for the best vector instructions of this processor.
 /// Only what is inlined into `$body` benefits, so mark it `#[inline(always)]`.

@@ -11,7 +11,7 @@ pub use closure::{FromFn, ValueFn, from_fn, from_fn_mut};
 pub use context::{Context, Hints};
 pub(crate) use fallible::or_nan;
 pub use fallible::{TryFromFn, TryValueFn, try_from_fn};
-pub use samples::{FromSamples, from_samples};
+pub use samples::{FromSamples, from_samples, from_sparse_samples};
 
 use crate::error::{Interrupt, Result};
 use crate::parameters::Parameters;

@@ -15,6 +15,7 @@ mod check_lipschitz;
 mod check_runs;
 mod curvature;
 mod finite_diff;
+mod layout;
 mod multi_start;
 #[cfg(feature = "testing")]
 mod strategies;

@@ -12,6 +12,7 @@ mod problems;
 mod regression;
 mod report;
 mod solvers;
+mod sparse;
 mod timing;
 mod wide;
 
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
     let mut report = report::Report::new(words.into_iter());
     optimizer::run(&mut report);
     regression::run(&mut report);
+    sparse::run(&mut report);
     evaluations::run(&mut report);
     if report.finish() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
