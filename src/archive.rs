@@ -63,6 +63,11 @@ impl Archive {
         }
     }
 
+    /// Saves or loads a count that only has to leave room to grow.
+    pub(crate) fn counter(&mut self, name: &str, value: &mut usize) {
+        self.count(name, value, usize::MAX / 2);
+    }
+
     /// Saves or loads flags.
     pub fn flags(&mut self, name: &str, values: &mut [bool]) {
         self.exchange(name, values, u64::from, |word| word != 0);
@@ -131,4 +136,9 @@ impl Archive {
         }
         self.problem.map_or(Ok(self.fields), Err)
     }
+}
+
+/// A hash that any change to one word alters: FNV-1a on whole words, with a rotation to carry high bits down.
+pub(crate) fn checksum(words: impl Iterator<Item = u64>) -> u64 {
+    words.fold(0xCBF2_9CE4_8422_2325, |hash, word| (hash ^ word).wrapping_mul(0x0100_0000_01B3).rotate_left(29))
 }

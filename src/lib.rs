@@ -73,12 +73,14 @@ mod parameters;
 mod penalty;
 #[cfg(feature = "plot")]
 pub mod plot;
+mod record;
 #[cfg(feature = "std")]
 pub mod regression;
 pub mod step;
 pub mod stop;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod verify;
 
 pub use archive::Archive;
 pub use descent::{AnyOptimizer, Checkpoint, GradientDescent, Optimizer, Run, Solution, Updater, maximize, minimize};

@@ -1,6 +1,6 @@
 //! Points: anything that lends a contiguous slice of `f32` or `f64`.
 
-use crate::error::{Result, require};
+use crate::error::{Result, fault, require};
 use alloc::{boxed::Box, vec::Vec};
 use nalgebra::{DefaultAllocator, Dim, DimName, IsContiguous, Matrix, OPoint, RawStorageMut, allocator::Allocator};
 
@@ -174,7 +174,10 @@ pub(crate) fn exchange<P: Parameters>(a: &mut P, b: &mut P) {
 }
 
 pub(crate) fn widened<P: Parameters>(point: &P) -> Vec<f64> {
-    point.entries().iter().map(|entry| entry.widen()).collect()
+    fn widen<T: Scalar>(entries: &[T]) -> Vec<f64> {
+        entries.iter().map(|entry| entry.widen()).collect()
+    }
+    widen(point.entries())
 }
 
 /// The index and value of the first entry that is NaN or infinite.
@@ -189,4 +192,17 @@ pub(crate) fn require_length<P: Parameters>(what: &str, point: &P, expected: usi
     let found = point.entries().len();
     require!(found == expected, "{what} has {found} entries, but {expected} are needed");
     Ok(())
+}
+
+/// Refuses a start that is not one slice of finite entries.
+pub(crate) fn require_usable_start<P: Parameters>(x: &P) -> Result<()> {
+    fn check<T: Scalar>(entries: &[T]) -> Result<()> {
+        require!(!entries.is_empty(), "the start has no entries");
+        match first_non_finite(entries) {
+            Some((i, entry)) => Err(fault!(NonFinite, "entry {i} of the start is {entry}; start from a finite point")),
+            None => Ok(()),
+        }
+    }
+    x.check_layout()?;
+    check(x.entries())
 }

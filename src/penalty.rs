@@ -3,6 +3,7 @@
 //! Clipping or shrinking after an arbitrary direction converges to the wrong point. Instead the direction gets the
 //! smallest subgradient, which is zero only at the optimum, and the step stays in the box where the penalty is linear.
 
+use crate::archive::{Archive, checksum};
 use crate::error::{Result, require, require_non_negative};
 use crate::kernel::{sweep, vector};
 use crate::parameters::{Parameters, Scalar, widened};
@@ -41,14 +42,14 @@ pub(crate) struct Penalty {
 impl Penalty {
     /// Checks the settings against `x`, and moves `x` inside the bounds. `None` if there is no penalty.
     #[inline]
-    pub(crate) fn start<P: Parameters>(&self, x: &mut P) -> Result<Option<Region<P>>> {
-        if self.bounds.is_none() && self.l1.is_none() { Ok(None) } else { Region::new(self, x).map(Some) }
+    pub(crate) fn start<P: Parameters>(&self, x: &mut P) -> Result<Option<ActiveSet<P>>> {
+        if self.bounds.is_none() && self.l1.is_none() { Ok(None) } else { ActiveSet::new(self, x).map(Some) }
     }
 }
 
 /// The penalty as one run sees it, around its current point.
 #[derive(Debug)]
-pub(crate) struct Region<P: Parameters> {
+pub(crate) struct ActiveSet<P: Parameters> {
     lower: Vec<P::Scalar>,
     upper: Vec<P::Scalar>,
     weights: Vec<P::Scalar>,
@@ -56,10 +57,10 @@ pub(crate) struct Region<P: Parameters> {
     low: Vec<P::Scalar>,
     high: Vec<P::Scalar>,
     /// The smallest subgradient.
-    pub(crate) reduced: P,
-    pub(crate) free: Vec<bool>,
+    reduced: P,
+    free: Vec<bool>,
     /// The entries of `free` that changed since a direction last saw it.
-    pub(crate) flipped: Vec<usize>,
+    flipped: Vec<usize>,
 }
 
 /// What a move along a line did.
@@ -71,6 +72,14 @@ pub(crate) struct Move {
     pub(crate) penalty: f64,
     pub(crate) penalty_change: f64,
     pub(crate) bent: bool,
+}
+
+impl Move {
+    /// A move without a penalty.
+    #[inline]
+    pub(crate) fn plain(predicted: f64) -> Self {
+        Self { predicted, ..Self::default() }
+    }
 }
 
 /// Keeps NaN, unlike `min` and `max`, and cannot panic, unlike `clamp`.
@@ -85,7 +94,7 @@ fn is_blocked<T: Scalar>(x: T, direction: T, low: T, high: T) -> bool {
     ((x <= low) & (direction < T::zero())) | ((x >= high) & (direction > T::zero()))
 }
 
-impl<P: Parameters<Scalar = T>, T: Scalar> Region<P> {
+impl<P: Parameters<Scalar = T>, T: Scalar> ActiveSet<P> {
     fn new(penalty: &Penalty, x: &mut P) -> Result<Self> {
         let (n, bounds) = (x.entries().len(), penalty.bounds.as_ref());
         let lower: Vec<T> = PerEntry::spread(bounds.map(|b| &b[0]), f64::NEG_INFINITY, "lower bounds", n)?;
@@ -117,6 +126,58 @@ impl<P: Parameters<Scalar = T>, T: Scalar> Region<P> {
         (&self.lower, &self.upper)
     }
 
+    /// The smallest subgradient.
+    pub(crate) fn reduced_gradient(&self) -> &P {
+        &self.reduced
+    }
+
+    /// Which entries may move.
+    pub(crate) fn free(&self) -> &[bool] {
+        &self.free
+    }
+
+    /// The entries of [`free`](Self::free) that changed since a direction last saw it.
+    pub(crate) fn flipped(&self) -> &[usize] {
+        &self.flipped
+    }
+
+    /// The box around `x` in which any penalty is linear, and the L1 term's slopes there, which it adds to `gradient`.
+    /// An entry at zero gets the side on which the value rises less.
+    pub(crate) fn linear_box(this: Option<&Self>, x: &[f64], gradient: &mut [f64]) -> ([Vec<f64>; 2], Vec<f64>) {
+        let [mut lower, mut upper] = [f64::NEG_INFINITY, f64::INFINITY].map(|side| vec![side; x.len()]);
+        let Some(this) = this else { return ([lower, upper], Vec::new()) };
+        vector::convert(&mut lower, &this.lower);
+        vector::convert(&mut upper, &this.upper);
+        let mut slopes = vec![0.0; x.len()];
+        for (i, weight) in
+            this.weights.iter().map(|weight| weight.widen()).enumerate().filter(|(_, weight)| *weight > 0.0)
+        {
+            if x[i] > 0.0 || (x[i] == 0.0 && upper[i] > 0.0 && (gradient[i] <= 0.0 || lower[i] == 0.0)) {
+                (lower[i], slopes[i]) = (lower[i].max(0.0), weight);
+            } else {
+                (upper[i], slopes[i]) = (upper[i].min(0.0), -weight);
+            }
+            gradient[i] += slopes[i];
+        }
+        ([lower, upper], slopes)
+    }
+
+    /// Saves or loads the set around `x`. Returns whether the saved bounds and weights are these, as far as is known.
+    pub(crate) fn record(&mut self, x: &[T], gradient: &[T], archive: &mut Archive) -> bool {
+        let settings = self.lower.iter().chain(&self.upper).chain(&self.weights);
+        let own = checksum(settings.map(|setting| setting.widen().to_bits()));
+        let (mut saved, mut is_flipped) = ([own], vec![false; x.len()]);
+        self.flipped.iter().for_each(|&i| is_flipped[i] = true);
+        archive.flags("penalty.flipped", &mut is_flipped);
+        archive.words("penalty.checksum", &mut saved);
+        if archive.is_loading() {
+            self.reduce(x, gradient);
+            self.flipped.clear();
+            self.flipped.extend((0..x.len()).filter(|&i| is_flipped[i]));
+        }
+        saved == [own] || saved == [0]
+    }
+
     pub(crate) fn contains(&self, x: &[T]) -> bool {
         x.iter().zip(&self.lower).zip(&self.upper).all(|((x, lower), upper)| lower <= x && x <= upper)
     }
@@ -130,14 +191,14 @@ impl<P: Parameters<Scalar = T>, T: Scalar> Region<P> {
     }
 
     /// The L1 term.
-    pub(crate) fn value(&self, x: &[T]) -> f64 {
+    pub(crate) fn penalty(&self, x: &[T]) -> f64 {
         sweep([], [x, &self.weights], |_, [x, weight]| [weight * x.abs()])[0]
     }
 
     /// Zeroes infinite slopes that only press an entry against its bound, as that of √x does at 0.
     /// Returns the norm of what is left.
     #[cold]
-    pub(crate) fn excuse(&self, x: &[T], gradient: &mut [T]) -> f64 {
+    pub(crate) fn mask_active_bounds(&self, x: &[T], gradient: &mut [T]) -> f64 {
         for (i, g) in gradient.iter_mut().enumerate() {
             if g.is_infinite() && x[i] == if *g > T::zero() { self.lower[i] } else { self.upper[i] } {
                 *g = T::zero();
@@ -146,7 +207,7 @@ impl<P: Parameters<Scalar = T>, T: Scalar> Region<P> {
         vector::norm(gradient)
     }
 
-    /// Centres the region on `x`, and returns the norm of the smallest subgradient.
+    /// Centres the set on `x`, and returns the norm of the smallest subgradient.
     pub(crate) fn reduce(&mut self, x: &[T], gradient: &[T]) -> f64 {
         let outputs = [self.reduced.entries_mut(), &mut self.low, &mut self.high];
         let inputs = [x, gradient, &self.lower, &self.upper, &self.weights];

@@ -1,21 +1,17 @@
-//! Saving a run, and resuming it.
+//! A saved run, and its format.
 
-use super::Run;
-use crate::archive::{Archive, Fields};
-use crate::batch::Batch;
-use crate::direction::Direction;
-use crate::error::{Interrupt, Result, Termination, fault, require};
-use crate::objective::{Differentiable, Value};
-use crate::parameters::{Parameters, first_non_finite};
-use crate::step::Step;
-use crate::stop::Stop;
+use crate::archive::{Archive, Fields, checksum};
+use crate::error::{Result, fault, require};
+use alloc::{string::String, vec, vec::Vec};
 use core::fmt;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+const CHECKSUM: &str = "checksum";
 
-/// All that a [`Run`] remembers. Resumed on the same kind of processor, it continues to the same bits.
+/// All that a [`Run`](crate::Run) remembers. Resumed on the same kind of processor, it continues to the same bits.
 ///
-/// With the feature `serde` it serializes as a format version and a map from names to lists of 64-bit integers.
+/// With the feature `serde` it serializes as a format version and a map from names to lists of integers. They have
+/// 32 bits, so a tool that keeps numbers as doubles leaves them whole, and a checksum shows any other change.
 ///
 /// ```
 /// # use downhill::prelude::*;
@@ -33,6 +29,7 @@ const VERSION: u32 = 1;
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Checkpoint {
     version: u32,
+    /// Since version 2, each word is stored as its upper and its lower half.
     fields: Fields,
 }
 
@@ -42,95 +39,84 @@ impl fmt::Debug for Checkpoint {
     }
 }
 
-impl<F, D, S, B, R> Run<'_, F, D, S, B, R>
-where
-    F: Differentiable + ?Sized,
-    D: Direction<F::Point>,
-    S: Step<F>,
-    B: Batch<F>,
-    R: Stop,
-{
-    /// Saves the run as it stands, for [`GradientDescent::resume`](crate::GradientDescent::resume). The run is unchanged.
-    pub fn checkpoint(&mut self) -> Result<Checkpoint> {
-        if let Some(Interrupt::Fail(error)) = &self.end {
-            return Err(fault!(InvalidInput, "a run that has failed cannot be saved ({error})"));
-        }
+impl Checkpoint {
+    /// Keeps what `record` writes.
+    pub(crate) fn save(record: impl FnOnce(&mut Archive)) -> Result<Self> {
         let mut archive = Archive::saving();
-        self.record(&mut archive);
-        Ok(Checkpoint { version: VERSION, fields: archive.close()? })
+        record(&mut archive);
+        let mut fields = archive.close()?;
+        fields.insert(CHECKSUM.into(), vec![checksum_of(&fields)]);
+        let halves = |words: Vec<u64>| words.into_iter().flat_map(|word| [word >> 32, word & 0xFFFF_FFFF]).collect();
+        Ok(Self { version: VERSION, fields: fields.into_iter().map(|(name, words)| (name, halves(words))).collect() })
     }
 
-    pub(super) fn load(mut self, checkpoint: &Checkpoint) -> Result<Self> {
-        let version = checkpoint.version;
-        require!(version == VERSION, "the checkpoint has format version {version}, but this release reads {VERSION}");
-        let mut archive = Archive::loading(checkpoint.fields.clone());
-        self.record(&mut archive);
+    /// Has `record` read it all. What that returns is of use only if this succeeds.
+    pub(crate) fn load<R>(&self, record: impl FnOnce(&mut Archive) -> R) -> Result<R> {
+        let (fields, is_intact) = self.open()?;
+        let mut archive = Archive::loading(fields);
+        let result = record(&mut archive);
         archive.close()?;
-        require!(first_non_finite(self.x().entries()).is_none(), "the checkpoint is damaged: its point is not finite");
-        if let Some(region) = &mut self.line.region {
-            let is_inside = region.contains(self.line.here.x.entries());
-            require!(is_inside, "the checkpoint's point is outside these bounds");
-            let flipped = region.flipped.clone();
-            region.reduce(self.line.here.x.entries(), self.line.here.gradient.entries());
-            region.flipped.clone_from(&flipped);
-        }
-        // A run that was saved at the floor has been audited already.
-        self.end = self.end.take().or_else(|| self.judge().err());
-        Ok(self)
+        require!(is_intact, "the checkpoint is truncated or damaged: its `{CHECKSUM}` does not match");
+        Ok(result)
     }
 
-    fn record(&mut self, archive: &mut Archive) {
-        const MOST: usize = usize::MAX / 2;
-        let Self { settings, line, tally, .. } = self;
-        archive.tag(core::any::type_name::<Value<F>>());
-        archive.floats("x", line.here.x.entries_mut());
-        archive.floats("gradient", line.here.gradient.entries_mut());
-        archive.floats("previous_x", line.there.x.entries_mut());
-        archive.count("iterations", &mut line.iteration, MOST);
-        archive.count("epochs", &mut tally.epochs, MOST);
-        archive.count("epoch_steps", &mut tally.epoch_steps, MOST);
-        archive.count("evaluations", &mut line.source.evaluations, MOST);
-        archive.flag("maximizing", &mut line.source.maximizing);
-        archive.flag("full_data", &mut line.source.whole);
-        archive.flag("is_best", &mut tally.is_best);
-        archive.flag("scaled", &mut line.scaled);
-        let mut is_at_floor = matches!(self.end, Some(Interrupt::Stop(Termination::PrecisionFloor)));
-        archive.flag("is_at_floor", &mut is_at_floor);
-        if is_at_floor {
-            self.end = Some(Interrupt::Stop(Termination::PrecisionFloor));
-        }
-        for (name, figure) in [
-            ("value", &mut line.here.value),
-            ("gradient_norm", &mut line.here.norm),
-            ("start_value", &mut line.start_value),
-            ("start_reach", &mut tally.start_reach),
-            ("last_best_size", &mut line.last_best),
-            ("step_size", &mut tally.step_size),
-            ("full_value", &mut tally.full_value),
-            ("value_change", &mut tally.value_change),
-            ("point_change", &mut tally.point_change),
-            ("epoch_sum", &mut tally.epoch_sum),
-            ("best_mean", &mut tally.best_mean),
-        ] {
-            archive.float(name, figure);
-        }
-        self.monitor.record(line.iteration, archive);
-        if let Some(region) = &mut line.region {
-            let mut is_flipped = alloc::vec![false; region.free.len()];
-            region.flipped.iter().for_each(|&i| is_flipped[i] = true);
-            archive.flags("penalty.flipped", &mut is_flipped);
-            region.flipped.clear();
-            region.flipped.extend((0..is_flipped.len()).filter(|&i| is_flipped[i]));
-        }
-        settings.direction.record(&mut self.direction, archive);
-        settings.step.record(&mut self.step, archive);
-        settings.batch.record(&mut line.source.state, archive);
-        settings.stop.record(&mut self.stop, archive);
-        if let Some(best) = &mut self.best {
-            archive.floats("best_x", best.entries_mut());
-        }
-        if let Some(previous) = &mut self.previous {
-            archive.rule_floats("point_change", previous.entries_mut());
+    /// The fields in today's form, and whether they match their checksum.
+    fn open(&self) -> Result<(Fields, bool)> {
+        match self.version {
+            1 => Ok((migrate(self.fields.clone())?, true)),
+            VERSION => {
+                let words = |halves: &[u64]| halves.chunks_exact(2).map(|half| (half[0] << 32) ^ half[1]).collect();
+                let mut fields: Fields =
+                    self.fields.iter().map(|(name, halves)| (name.clone(), words(halves))).collect();
+                let is_intact = fields.remove(CHECKSUM) == Some(vec![checksum_of(&fields)]);
+                Ok((fields, is_intact))
+            }
+            version => Err(fault!(
+                InvalidInput,
+                "the checkpoint has format version {version}, but this release reads versions 1 to {VERSION}"
+            )),
         }
     }
+}
+
+fn checksum_of(fields: &Fields) -> u64 {
+    checksum(fields.iter().flat_map(|(name, words)| name.bytes().map(u64::from).chain(words.iter().copied())))
+}
+
+/// Turns the fields of format version 1 into those of version 2.
+fn migrate(mut fields: Fields) -> Result<Fields> {
+    const RENAMED: [(&str, &str); 11] = [
+        ("last_best_size", "best_size"),
+        ("full_value", "previous_value"),
+        ("monitor.record_value", "stall.value"),
+        ("monitor.record_norm", "stall.norm"),
+        ("monitor.vanishing", "stall.vanishing"),
+        ("monitor.idle", "stall.idle"),
+        ("monitor.patience", "stall.patience"),
+        ("monitor.due", "stall.due"),
+        ("monitor.rise", "growth.rise"),
+        ("monitor.doublings", "growth.doublings"),
+        ("monitor.doubled_at", "growth.doubled_at"),
+    ];
+    const DROPPED: [&str; 4] = ["scaled", "is_at_floor", "start_reach", "monitor.blind_moves"];
+    for (old, new) in RENAMED {
+        let words =
+            fields.remove(old).ok_or_else(|| fault!(InvalidInput, "the checkpoint is truncated: it has no `{old}`"))?;
+        fields.insert(new.into(), words);
+    }
+    fields.retain(|name, _| !DROPPED.contains(&name.as_str()));
+    fields.entry("stall.value".into()).or_default().push(0);
+    // Version 1 kept no start, so its point stands in, at a value that the resumed run finds. Its endings are verified anew.
+    let mut added: Vec<(&str, Vec<u64>)> = vec![
+        ("start", fields.get("x").cloned().unwrap_or_default()),
+        ("start_value", vec![f64::NAN.to_bits()]),
+        ("verified", vec![0, 0]),
+        ("has_moved", vec![u64::from(fields.get("full_data") == Some(&vec![0]))]),
+        ("stall.rescues", vec![0]),
+    ];
+    if fields.contains_key("penalty.flipped") {
+        added.push(("penalty.checksum", vec![0]));
+    }
+    fields.extend(added.into_iter().map(|(name, words)| (String::from(name), words)));
+    Ok(fields)
 }

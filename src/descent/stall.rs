@@ -1,153 +1,234 @@
-//! What a run does when it stops making progress.
+//! Tells progress from stalling, and growth from divergence, without a constant that has units.
 
-use super::Run;
-use super::floor::{Demand, Probe, Settling};
-use super::line::{GENERAL, Line};
-use crate::batch::Batch;
-use crate::direction::Direction;
-use crate::error::{Interrupt, Result, Termination, fault};
-use crate::objective::Differentiable;
-use crate::step::{self, Step};
-use crate::stop::Stop;
+use crate::archive::Archive;
+use crate::error::{Result, fault};
+use crate::parameters::Scalar;
+use crate::record::Record;
+use alloc::vec::Vec;
+use num_traits::Float;
 
-/// Slopes may be noise too, so they alone move `x` only this often without a record.
-const MOST_BLIND_MOVES: usize = 3;
-/// A model that fails this late may be in a valley too narrow for its matrix, where restarts only crawl.
-const LONG_RUN: usize = 100;
+/// A gradient norm is a record at this share of the last one.
+const NORM_RECORD: f64 = 0.9;
+/// The epochs without a record after which a run is first looked at.
+const FIRST_PATIENCE: usize = 3;
+/// Growth is sustained once the rise above the starting value has doubled this often.
+/// Adam, started next to a minimum, manages three.
+const DOUBLINGS: usize = 5;
 /// The built-in budget in epochs, and in epochs without a record: under full batch, and under mini-batches.
 const MOST_EPOCHS: [usize; 2] = [1_000_000, 100_000];
 const MOST_IDLE: [usize; 2] = [10_000, 1_000];
+/// How often the verification may have to move a run on. One that needs more is crawling, at great cost.
+const MOST_RESCUES: usize = 300;
+/// The units in the last place that count as rounding: in one step, and in all that a fixed step leaves undone.
+const STEP_ULPS: f64 = 8.0;
+const DISTANCE_ULPS: f64 = 512.0;
 
-impl<'a, F, D, S, B, R> Run<'a, F, D, S, B, R>
-where
-    F: Differentiable + ?Sized,
-    D: Direction<F::Point>,
-    S: Step<F>,
-    B: Batch<F>,
-    R: Stop,
-{
-    /// Whether a probe may move `x`. A fixed step, or a mini-batch, takes exactly the steps that were asked for.
-    #[inline(always)]
-    fn is_steered(&self) -> bool {
-        self.settings.step.kind() != step::Kind::Blind && !self.line.source.is_sampled()
+/// The records of the value and of the gradient norm, and when their absence is next looked into.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Stall {
+    value: Record,
+    norm: f64,
+    /// Epochs since either record.
+    idle: usize,
+    /// How long a stall must be to be looked at, and at what length the present one will be.
+    patience: usize,
+    due: usize,
+    /// A gradient norm at or below this suggests that entries are heading for exactly zero.
+    vanishing: f64,
+    rescues: usize,
+}
+
+impl Stall {
+    pub(super) fn new(value: f64, norm: f64, epsilon: f64) -> Self {
+        let (patience, vanishing) = (FIRST_PATIENCE, norm * epsilon);
+        Self { value: Record::at(value, 0), norm, idle: 0, patience, due: patience, vanishing, rescues: 0 }
     }
 
-    /// Whether the stall is too long to be the uneven progress of a slow method.
-    fn is_exhausted(&self) -> bool {
-        self.monitor.idle >= 20 + self.tally.epochs / 8
+    #[inline]
+    pub(super) fn lowest_value(&self) -> f64 {
+        self.value.lowest()
     }
 
-    fn probe(&mut self) -> Probe<'_, 'a, F, B> {
-        let demand = match self.is_steered() {
-            true if self.monitor.blind_moves < MOST_BLIND_MOVES => Demand::Distance,
-            true => Demand::Value,
-            false if self.is_exhausted() => Demand::Digits,
-            false => Demand::Distance,
-        };
-        Probe::new(&mut self.line, &mut self.scratch, self.tally.start_reach, demand)
-    }
-
-    /// Moves to the point that a probe left.
-    fn follow_probe(&mut self) {
-        self.forget();
-        self.line.commit::<GENERAL>();
-        self.monitor.blind_moves += 1;
-    }
-
-    /// Answers the monitor's call. Returns whether a probe moved `x`.
-    #[cold]
-    #[inline(never)]
-    pub(super) fn attend(&mut self) -> Result<bool, Interrupt> {
-        let (epsilon, is_steered) = (Line::<F, B>::EPSILON, self.is_steered());
-        if !self.monitor.is_stalled() {
-            self.monitor.vanishing = self.line.here.norm * epsilon;
-            let may_snap = is_steered || !self.settings.stop.needs().is_budget;
-            let snapped = may_snap && self.probe().snap_to_zero()?;
-            if snapped {
-                self.follow_probe();
-            }
-            return Ok(snapped);
-        }
-        // A cycle or an oscillation is not worth an evaluation.
-        let is_still = is_steered || !self.probe().is_far();
-        self.monitor.postpone(is_still);
-        if is_still {
-            let settling = self.probe().settle()?;
-            if (settling != Settling::Unsettled || self.is_exhausted()) && self.confirm(settling, false)? && is_steered
-            {
-                self.follow_probe();
-                return Ok(true);
-            }
-        }
-        let most_idle = MOST_IDLE[usize::from(self.line.source.is_sampled())].max(self.tally.epochs / 2);
-        if self.monitor.idle >= most_idle && !self.settings.stop.needs().is_budget {
-            let what = if is_still {
-                "the steps are too small to move x; use a larger step"
-            } else {
-                "x keeps moving, as in a cycle; use a smaller or decaying step"
-            };
-            let (idle, norm) = (self.monitor.idle, self.line.here.norm);
-            let error = fault!(
-                NotConverged,
-                "{idle} passes made no progress at a gradient norm of {norm:.3e}: {what}, a line search, or a budget"
-            );
-            return Err(error.into());
-        }
-        Ok(false)
-    }
-
-    /// After a failed step: ends the run, or moves `x` somehow.
-    #[cold]
-    #[inline(never)]
-    pub(super) fn recover(&mut self) -> Result<(), Interrupt> {
-        let has_model = self.line.scaled;
-        self.line.reduce();
-        let settling = self.probe().settle()?;
-        if settling == Settling::Unsettled
-            && has_model
-            && self.line.iteration >= LONG_RUN
-            && self.probe().follow_valley()?
-        {
-            self.follow_probe();
-        } else if settling != Settling::Unsettled || !self.restart()? {
-            self.line.reduce();
-            self.confirm(settling, has_model)?;
-            self.follow_probe();
-        }
-        Ok(())
-    }
-
-    /// Ends the run at the floor, unless a probe refutes it and leaves a better point in `there`.
-    /// A direction that models the curvature, and found no step, has looked along the valleys already.
-    fn confirm(&mut self, settling: Settling, has_model: bool) -> Result<bool, Interrupt> {
-        let mut probe = self.probe();
-        let is_refuted = (settling == Settling::Unsettled && probe.follow_entries()?)
-            || (!(settling == Settling::Fine && has_model) && (probe.follow_valley()? || probe.follow_kink()?));
-        if is_refuted { Ok(true) } else { Err(self.reach_floor()) }
-    }
-
-    /// The end of a run whose gradient has vanished.
-    #[inline(always)]
-    pub(super) fn reach_floor(&mut self) -> Interrupt {
-        match self.is_steered().then(|| self.probe().audit()) {
-            // A budget that leaves nothing for the audit does not undo the convergence.
-            None | Some(Ok(()) | Err(Interrupt::Stop(Termination::MaxEvaluations))) => {
-                Interrupt::Stop(Termination::PrecisionFloor)
-            }
-            Some(Err(interrupt)) => interrupt,
+    /// Takes in figures of the whole objective.
+    #[inline]
+    pub(super) fn track(&mut self, value: f64, norm: f64, rounding: f64, epoch: usize) {
+        if self.value.age(value, rounding, epoch) > 0 && norm >= NORM_RECORD * self.norm {
+            self.idle += 1;
+        } else {
+            (self.norm, self.idle, self.due) = (norm, 0, self.patience);
         }
     }
 
-    #[inline(always)]
-    pub(super) fn require_built_in_budget(&self) -> Result<()> {
-        let (most, norm) = (MOST_EPOCHS[usize::from(self.line.source.is_sampled())], self.line.here.norm);
-        if self.settings.stop.needs().is_budget || self.tally.epochs < most {
+    #[inline]
+    pub(super) fn is_due(&self) -> bool {
+        self.idle >= self.due
+    }
+
+    #[inline]
+    pub(super) fn is_vanishing(&self, norm: f64) -> bool {
+        norm <= self.vanishing
+    }
+
+    /// Waits until the gradient has lost all its digits again.
+    pub(super) fn postpone_vanishing(&mut self, norm: f64, epsilon: f64) {
+        self.vanishing = norm * epsilon;
+    }
+
+    /// Whether the stall is too long to be the uneven progress of a slow method. A run that took these `epochs` for
+    /// its first eight digits gains another in each eighth of them. Without a search, progress is more uneven.
+    pub(super) fn is_long(&self, epochs: usize, is_searched: bool) -> bool {
+        self.idle >= epochs / 16 + if is_searched { 4 } else { 8 }
+    }
+
+    /// Looks again later. Each fruitless verification doubles the wait, so a run makes only a logarithmic number.
+    pub(super) fn postpone(&mut self, was_verified: bool) {
+        if was_verified {
+            self.patience = self.patience.saturating_mul(2);
+        }
+        self.due = self.idle.saturating_add(if was_verified { self.patience } else { FIRST_PATIENCE });
+    }
+
+    /// Counts a move that the verification made.
+    pub(super) fn count_rescue(&mut self) -> Result<()> {
+        self.rescues += 1;
+        if self.rescues <= MOST_RESCUES {
             return Ok(());
         }
         Err(fault!(
             NotConverged,
+            "the method got stuck {MOST_RESCUES} times short of the minimum; smooth any kinks of the objective, \
+             centre and scale the variables, or use `minimize`"
+        ))
+    }
+
+    /// Fails once a stall has outlasted the built-in budget.
+    pub(super) fn require_progress(&self, epochs: usize, is_sampled: bool, is_still: bool, norm: f64) -> Result<()> {
+        if self.idle < MOST_IDLE[usize::from(is_sampled)].max(epochs / 2) {
+            return Ok(());
+        }
+        let what = if is_still {
+            "the steps are too small to move x; use a larger step"
+        } else {
+            "x keeps moving, as in a cycle; use a smaller or decaying step"
+        };
+        let idle = self.idle;
+        Err(fault!(
+            NotConverged,
+            "{idle} passes made no progress at a gradient norm of {norm:.3e}: {what}, a line search, or a budget"
+        ))
+    }
+
+    pub(super) fn record(&mut self, archive: &mut Archive) {
+        let mut figures = self.value.figures();
+        archive.floats("stall.value", &mut figures);
+        self.value = Record::from_figures(figures);
+        archive.float("stall.norm", &mut self.norm);
+        archive.float("stall.vanishing", &mut self.vanishing);
+        archive.counter("stall.idle", &mut self.idle);
+        archive.count("stall.patience", &mut self.patience, usize::MAX);
+        archive.count("stall.due", &mut self.due, usize::MAX);
+        archive.counter("stall.rescues", &mut self.rescues);
+    }
+}
+
+/// Fails once a run has spent the built-in budget.
+#[inline]
+pub(super) fn require_built_in_budget(epochs: usize, is_sampled: bool, norm: f64) -> Result<()> {
+    #[cold]
+    fn spent(most: usize, norm: f64) -> crate::Error {
+        fault!(
+            NotConverged,
             "the gradient norm is still {norm:.3e} after the built-in budget of {most} passes; \
              centre and scale the variables, use a quasi-Newton method with an exact gradient, or set a budget with `stop`"
-        ))
+        )
+    }
+    let most = MOST_EPOCHS[usize::from(is_sampled)];
+    if epochs < most { Ok(()) } else { Err(spent(most, norm)) }
+}
+
+/// How far a step moved x, entry by entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Movement {
+    /// By a few units in the last place.
+    Rounding,
+    /// In the second half of the digits.
+    Slight,
+    Clear,
+}
+
+impl Movement {
+    /// Of one step. An entry that has all but vanished beside `reach` has no digits of its own to move in.
+    pub(super) fn between<T: Scalar>(from: &[T], to: &[T], reach: f64) -> Self {
+        Self::of(from, to, STEP_ULPS, T::PRECISION, reach)
+    }
+
+    /// Of the whole way that is left to the minimum, in floats of type `T`.
+    pub(super) fn to_minimum<T: Scalar>(from: &[f64], to: &[f64], reach: f64) -> Self {
+        Self::of(from, to, DISTANCE_ULPS, T::PRECISION, reach)
+    }
+
+    fn of<T: Scalar>(from: &[T], to: &[T], ulps: f64, epsilon: f64, reach: f64) -> Self {
+        let (half, floor) = (Float::sqrt(epsilon), Float::cbrt(epsilon).powi(2) * reach);
+        let entries = from.iter().zip(to).map(|(from, to)| {
+            let (distance, size) = ((to.widen() - from.widen()).abs(), from.widen().abs());
+            if distance <= ulps * epsilon * size {
+                Self::Rounding
+            } else if distance <= floor.max(half * size) {
+                Self::Slight
+            } else {
+                Self::Clear
+            }
+        });
+        entries.max().unwrap_or(Self::Rounding)
+    }
+}
+
+/// `x`, with zero for the entries that have lost half their digits beside `reach`, if there are any.
+pub(super) fn snap_to_zero<T: Scalar>(x: &[T], reach: f64, bounds: Option<(&[T], &[T])>) -> Option<Vec<f64>> {
+    let allows_zero = |i: usize| bounds.is_none_or(|(lower, upper)| (lower[i]..=upper[i]).contains(&T::zero()));
+    let is_near =
+        |i: usize| !x[i].is_zero() && x[i].widen().abs() <= Float::sqrt(T::PRECISION) * reach && allows_zero(i);
+    (0..x.len()).any(is_near).then(|| (0..x.len()).map(|i| if is_near(i) { 0.0 } else { x[i].widen() }).collect())
+}
+
+/// How often the value's rise above its start has doubled.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Growth {
+    /// The rise at the last doubling, how many there were, and the iteration of the last.
+    rise: f64,
+    doublings: usize,
+    doubled_at: usize,
+}
+
+impl Growth {
+    pub(super) fn new(rounding: f64) -> Self {
+        Self { rise: rounding, doublings: 0, doubled_at: 0 }
+    }
+
+    #[inline]
+    pub(super) fn track(&mut self, rise: f64, iteration: usize) {
+        if rise > 2.0 * self.rise {
+            (self.rise, self.doublings, self.doubled_at) = (rise, self.doublings + 1, iteration);
+        }
+    }
+
+    fn has_doubled(&self, times: usize, iteration: usize) -> bool {
+        self.doublings >= times && iteration - self.doubled_at <= (iteration / 4).max(2)
+    }
+
+    /// Whether the value has been growing, and still is.
+    pub(super) fn is_diverging(&self, iteration: usize) -> bool {
+        self.has_doubled(DOUBLINGS, iteration)
+    }
+
+    /// Whether growth explains an overflow, for which less evidence is enough.
+    pub(super) fn explains_overflow(&self, iteration: usize) -> bool {
+        self.has_doubled(2, iteration)
+    }
+
+    pub(super) fn record(&mut self, iteration: usize, archive: &mut Archive) {
+        archive.float("growth.rise", &mut self.rise);
+        archive.count("growth.doublings", &mut self.doublings, iteration);
+        archive.count("growth.doubled_at", &mut self.doubled_at, iteration);
     }
 }

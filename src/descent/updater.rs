@@ -1,12 +1,11 @@
 //! Steps from gradients that the caller brings.
 
-use super::GradientDescent;
-use super::ends::{require_pairing, require_usable_start};
+use super::settings::{GradientDescent, require_pairing};
 use crate::direction::{Direction, Position};
 use crate::error::{Result, fault};
 use crate::kernel::vector;
-use crate::parameters::{Parameters, Scalar, assign, first_non_finite, require_length};
-use crate::penalty::Region;
+use crate::parameters::{Parameters, Scalar, assign, first_non_finite, require_length, require_usable_start};
+use crate::penalty::ActiveSet;
 use crate::step::{self, Schedule, checked_rate};
 use core::fmt;
 
@@ -31,7 +30,7 @@ pub struct Updater<P: Parameters, D: Direction<P>, S> {
     direction: D,
     state: D::State,
     schedule: S,
-    region: Option<Region<P>>,
+    active: Option<ActiveSet<P>>,
     heading: P,
     next: P,
     iterations: usize,
@@ -47,12 +46,12 @@ impl<D, S: Schedule, B, R> GradientDescent<D, S, B, R> {
         require_pairing(self.direction.kind(), step::Kind::Blind, true)?;
         require_usable_start(shape)?;
         let mut next = shape.clone();
-        let (region, state) = (self.penalty.start(&mut next)?, self.direction.start(shape)?);
+        let (active, state) = (self.penalty.start(&mut next)?, self.direction.start(shape)?);
         Ok(Updater {
             direction: self.direction,
             state,
             schedule: self.step,
-            region,
+            active,
             heading: shape.clone(),
             next,
             iterations: 0,
@@ -72,19 +71,19 @@ impl<P: Parameters, D: Direction<P>, S: Schedule> Updater<P, D, S> {
         if !norm.is_finite() {
             require_finite("the gradient", gradient, step)?;
         }
-        if let Some(region) = &mut self.region {
-            region.confine(x.entries_mut());
-            norm = region.reduce(x.entries(), gradient.entries());
+        if let Some(active) = &mut self.active {
+            active.confine(x.entries_mut());
+            norm = active.reduce(x.entries(), gradient.entries());
         }
         self.direction.direct(
             &mut self.state,
-            Position::new(x, gradient, norm, self.region.as_ref()),
+            Position::reduced(x, gradient, norm, self.active.as_ref()),
             &mut self.heading,
         );
         require_length("the direction", &self.heading, length)?;
         let (to, from, heading) = (self.next.entries_mut(), x.entries(), self.heading.entries());
-        let predicted = match &self.region {
-            Some(region) => region.advance(to, from, size, heading).predicted,
+        let predicted = match &self.active {
+            Some(active) => active.advance(to, from, size, heading).predicted,
             None => vector::advance(to, from, size, heading, gradient.entries()),
         };
         if !predicted.is_finite() {

@@ -2,8 +2,9 @@
 
 use super::{Direction, Kind, Position, Secant};
 use crate::archive::Archive;
-use crate::error::{Result, require_positive};
+use crate::error::{Interrupt, Result, require_positive};
 use crate::kernel::vector;
+use crate::objective::{Context, Differentiable};
 use crate::parameters::{Parameters, Scalar};
 
 /// Hands another direction the gradient g · min(1, c / ‖g‖₂), whose norm is at most c.
@@ -54,6 +55,20 @@ impl<P: Parameters, D: Direction<P>> Direction<P> for Clipped<D> {
             (at.gradient, at.gradient_norm) = (clipped, self.max_norm);
         }
         self.inner.direct(state, at, direction);
+    }
+
+    fn update_model(
+        &self,
+        (state, _): &mut Self::State,
+        at: Position<'_, P>,
+        objective: &dyn Differentiable<Point = P>,
+        context: &mut Context<'_, P::Scalar>,
+    ) -> Result<(), Interrupt> {
+        self.inner.update_model(state, at, objective, context)
+    }
+
+    fn reject(&self, (state, _): &mut Self::State) -> bool {
+        self.inner.reject(state)
     }
 
     fn learn(&self, (state, _): &mut Self::State, step: Secant<'_, P>) {

@@ -22,9 +22,10 @@ pub use steepest::{Preconditioned, Sign, Steepest};
 
 use crate::archive::Archive;
 use crate::error::{Interrupt, Result};
+use crate::kernel::vector;
 use crate::objective::{Context, Differentiable};
 use crate::parameters::Parameters;
-use crate::penalty::Region;
+use crate::penalty::ActiveSet;
 
 /// Turns a gradient into a direction d. It has no learning rate and never moves `x`: the step rule picks α in x + αd.
 ///
@@ -145,15 +146,30 @@ pub struct Position<'a, P> {
 }
 
 impl<'a, P: Parameters> Position<'a, P> {
-    #[inline(always)]
-    pub(crate) fn new(x: &'a P, gradient: &'a P, gradient_norm: f64, region: Option<&'a Region<P>>) -> Self {
-        let plain = Self { x, gradient, gradient_norm, free: None, flipped: &[] };
-        region.map_or(Self { ..plain }, |region| Self {
-            gradient: &region.reduced,
-            free: Some(&region.free),
-            flipped: &region.flipped,
-            ..plain
-        })
+    /// A position without bounds or L1, to test a direction with. The other fields can then be set.
+    ///
+    /// ```
+    /// use downhill::{direction::Position, prelude::*};
+    ///
+    /// let mut direction = [0.0; 2];
+    /// Sign.direct(&mut (), Position::new(&[1.0, 1.0], &[3.0, -4.0]), &mut direction);
+    /// assert_eq!(direction, [-1.0, 1.0]);
+    /// ```
+    pub fn new(x: &'a P, gradient: &'a P) -> Self {
+        Self::reduced(x, gradient, vector::norm(gradient.entries()), None)
+    }
+
+    /// Under a penalty, `gradient_norm` is that of the active set's gradient.
+    #[inline]
+    pub(crate) fn reduced(x: &'a P, gradient: &'a P, gradient_norm: f64, active: Option<&'a ActiveSet<P>>) -> Self {
+        let gradient = active.map_or(gradient, ActiveSet::reduced_gradient);
+        Self {
+            x,
+            gradient,
+            gradient_norm,
+            free: active.map(ActiveSet::free),
+            flipped: active.map_or(&[], ActiveSet::flipped),
+        }
     }
 }
 
@@ -171,4 +187,12 @@ pub struct Secant<'a, P> {
     pub after: &'a P,
     /// Under bounds or L1, which entries were free to move.
     pub free: Option<&'a [bool]>,
+}
+
+impl<'a, P> Secant<'a, P> {
+    /// A step without bounds or L1, to test a direction with.
+    #[inline]
+    pub fn new(from: &'a P, to: &'a P, before: &'a P, after: &'a P) -> Self {
+        Self { from, to, before, after, free: None }
+    }
 }

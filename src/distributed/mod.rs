@@ -121,7 +121,7 @@ impl<F: FiniteSum> Sharded<F> {
         gradient: Option<&'a mut F::Point>,
         context: &Context<'_, Value<F>>,
     ) -> Result<Share<'a, Value<F>>, Interrupt> {
-        Context { ..*context }.spend(1)?;
+        Context { differences: None, ..*context }.spend(1)?;
         let picked = self.pick(batch);
         let weight = match batch {
             [] => self.own.len() as f64 / self.samples as f64,
@@ -131,7 +131,7 @@ impl<F: FiniteSum> Sharded<F> {
             return Ok(Share { weight, value: 0.0, gradient: &[] });
         };
         // Shards may call their losses unequally often, but all ranks must count alike.
-        let context = &mut Context { remaining: usize::MAX, ..*context };
+        let context = &mut Context { remaining: usize::MAX, differences: None, ..*context };
         let Some(gradient) = gradient else {
             return Ok(Share { weight, value: shard.try_value(x, context)?.widen(), gradient: &[] });
         };

@@ -128,3 +128,16 @@ pub(crate) fn arrival<T: Scalar>(to: &[T], from: &[T], gradient: &[T]) -> (f64, 
 pub(crate) fn flush<T: Scalar>(value: T) -> T {
     if value.abs() < T::min_positive_value() { T::zero() } else { value }
 }
+
+pub(crate) use blend as axpby;
+
+/// Copies `from`, rounding each entry to the type of `to`.
+pub(crate) fn convert<T: Scalar, U: Scalar>(to: &mut [T], from: &[U]) {
+    to.iter_mut().zip(from).for_each(|(to, from)| *to = T::narrow(from.widen()));
+}
+
+/// Whether `step` would change no entry of `x` by more than a few units in its last place.
+#[inline]
+pub(crate) fn is_negligible<T: Scalar>(step: &[T], x: &[T]) -> bool {
+    step.iter().zip(x).all(|(step, x)| step.widen().abs() <= 4.0 * T::PRECISION * x.widen().abs())
+}

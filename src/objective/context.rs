@@ -1,5 +1,6 @@
 //! What a run and its objective tell each other.
 
+use super::differences::Differences;
 use crate::error::{Interrupt, Termination};
 
 /// What an objective may need to know about the run that evaluates it.
@@ -7,12 +8,14 @@ use crate::error::{Interrupt, Termination};
 pub struct Context<'a, T> {
     pub(crate) bounds: Option<(&'a [T], &'a [T])>,
     pub(crate) remaining: usize,
+    #[expect(dead_code)]
+    pub(crate) differences: Option<&'a mut Differences>,
 }
 
 /// No bounds and no budget: for evaluating outside a run.
 impl<T> Default for Context<'_, T> {
     fn default() -> Self {
-        Self { bounds: None, remaining: usize::MAX }
+        Self { bounds: None, remaining: usize::MAX, differences: None }
     }
 }
 

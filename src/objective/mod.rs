@@ -2,6 +2,7 @@
 
 mod closure;
 mod context;
+mod differences;
 mod fallible;
 mod pointer;
 mod samples;
@@ -9,6 +10,7 @@ mod samples;
 pub(crate) use closure::closure_type;
 pub use closure::{FromFn, ValueFn, from_fn, from_fn_mut};
 pub use context::{Context, Hints};
+pub(crate) use differences::Differences;
 pub(crate) use fallible::or_nan;
 pub use fallible::{TryFromFn, TryValueFn, try_from_fn};
 pub use samples::{FromSamples, from_samples, from_sparse_samples};

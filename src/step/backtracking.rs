@@ -1,6 +1,6 @@
 //! Rules that start from a guess and shorten it until the value falls.
 
-use super::wolfe::{MOST_TRIALS, between, beyond};
+use super::wolfe::{MOST_TRIALS, extrapolate, zoom};
 use super::{Kind, Path, Step, Trial};
 use crate::archive::Archive;
 use crate::error::{Interrupt, Result, require, require_positive};
@@ -54,7 +54,7 @@ impl Backtracking {
                 || (!trial.tie && trial.change < slack + DECREASE * trial.size * trial.start_slope)
             {
                 for _ in 0..if shortenings == 0 && is_steep(&trial) { MOST_TRIALS } else { 0 } {
-                    let longer = path.trial(beyond(&behind, &trial, &mut leap))?;
+                    let longer = path.trial(extrapolate(&behind, &trial, &mut leap))?;
                     let is_lower =
                         |longer: &Trial| longer.decreases(DECREASE) && (trial.tie || longer.change < trial.change);
                     let Some(longer) = longer.filter(is_lower) else { break };
@@ -77,7 +77,7 @@ impl Backtracking {
 /// A little short of the interpolated minimum. Exact steps lock steepest descent into a zigzag,
 /// which on random convex problems took four times the evaluations.
 fn shortened(trial: &Trial, leap: &mut f64) -> f64 {
-    let size = between(&trial.origin(), trial, leap);
+    let size = zoom(&trial.origin(), trial, leap);
     if size == trial.first_bend { size } else { 0.8 * size }
 }
 

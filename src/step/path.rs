@@ -47,6 +47,19 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// A trial that is no tie and was not bent, to test a step rule with. The other fields can then be set.
+    ///
+    /// ```
+    /// use downhill::step::Trial;
+    ///
+    /// // φ(α) = (α - 1)², tried at α = ½.
+    /// assert!(Trial::new(0.5, -0.75, -2.0, -1.0).decreases(1e-4));
+    /// ```
+    #[inline]
+    pub fn new(size: f64, change: f64, start_slope: f64, slope: f64) -> Self {
+        Self { size, change, start_slope, slope, tie: false, bent: false, first_bend: 0.0 }
+    }
+
     /// Armijo's test, φ(α) - φ(0) ≤ cαφ′(0). In a tie it is the form that needs no values and is the same for a
     /// quadratic, φ′(α) ≤ (2c - 1)φ′(0) (Hager and Zhang, 2005).
     #[inline]

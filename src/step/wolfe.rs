@@ -75,10 +75,10 @@ impl Wolfe {
                 high = Some(trial);
             }
             let size = match high {
-                None => beyond(&behind, &low, &mut leap),
+                None => extrapolate(&behind, &low, &mut leap),
                 Some(high) => {
                     polishing += usize::from(trial.tie || (lowest.size > 0.0 && high.size < 2.0 * low.size));
-                    between(&low, &high, &mut leap)
+                    zoom(&low, &high, &mut leap)
                 }
             };
             let is_new = size > low.size && high.is_none_or(|high| size < high.size);
@@ -125,7 +125,7 @@ fn take_leap(leap: &mut f64) -> f64 {
 }
 
 /// The next size when both trials still fall: where their slopes extrapolate to zero, within a leap.
-pub(super) fn beyond(behind: &Trial, ahead: &Trial, leap: &mut f64) -> f64 {
+pub(super) fn extrapolate(behind: &Trial, ahead: &Trial, leap: &mut f64) -> f64 {
     let flat = if ahead.slope > behind.slope {
         behind.size + (ahead.size - behind.size) * secant(behind, ahead)
     } else {
@@ -135,7 +135,7 @@ pub(super) fn beyond(behind: &Trial, ahead: &Trial, leap: &mut f64) -> f64 {
 }
 
 /// The next size inside a bracket, kept clear of its ends.
-pub(super) fn between(low: &Trial, high: &Trial, leap: &mut f64) -> f64 {
+pub(super) fn zoom(low: &Trial, high: &Trial, leap: &mut f64) -> f64 {
     if low.size > 0.0 && high.size > 100.0 * low.size {
         return Float::sqrt(low.size) * Float::sqrt(high.size);
     }

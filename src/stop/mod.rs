@@ -42,10 +42,10 @@ pub trait Stop {
     /// The reason to end now, if any. A resumed run asks again about the snapshot that it was saved at.
     fn check(&self, state: &mut Self::State, snapshot: &Snapshot) -> Option<Termination>;
 
-    /// What the rule needs from the run.
-    #[inline(always)]
+    /// What the rule needs from the run. By default that is every figure of the [`Snapshot`].
+    #[inline]
     fn needs(&self) -> Needs {
-        Needs::default()
+        Needs { full_data: true, point_change: true, ..Needs::default() }
     }
 
     /// Saves or loads the state, if it matters to a resumed run.
@@ -89,7 +89,7 @@ pub struct Needs {
 }
 
 /// The figures of a run, as stopping rules and observers see them.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Snapshot {
     /// Steps taken.
@@ -107,6 +107,7 @@ pub struct Snapshot {
     /// The size α of the last step.
     pub step_size: f64,
     /// The absolute change in value between the last two full-data snapshots; ∞ before there are two.
+    /// Steps that leave `x` where it is, as at a rate of 0, do not count.
     pub value_change: f64,
     /// ‖Δx‖₂ between the same two; ∞ also unless the stopping rule needs it.
     pub point_change: f64,

@@ -3,30 +3,13 @@
 use super::{Needs, Snapshot, Stop};
 use crate::archive::Archive;
 use crate::error::{Result, Termination, require, require_non_negative};
+use crate::record::Record;
 
-/// The lowest that a figure has been, and the epoch in which it last fell by enough.
-#[derive(Clone, Copy, Debug)]
-pub struct Record {
-    lowest: f64,
-    epoch: usize,
-}
-
-impl Record {
-    const NONE: Self = Self { lowest: f64::INFINITY, epoch: 0 };
-
-    /// Returns the epochs since the figure last fell by more than `margin`.
-    fn age(&mut self, figure: f64, margin: f64, epoch: usize) -> usize {
-        if figure < self.lowest - margin {
-            *self = Self { lowest: figure, epoch };
-        }
-        epoch.saturating_sub(self.epoch)
-    }
-
-    fn record(&mut self, name: &str, archive: &mut Archive) {
-        let mut figures = [self.lowest, self.epoch as f64];
-        archive.rule_floats(name, &mut figures);
-        *self = Self { lowest: figures[0], epoch: figures[1] as usize };
-    }
+/// Saves or loads a record that a run may resume without.
+fn save(record: &mut Record, name: &str, archive: &mut Archive) {
+    let mut figures = record.figures();
+    archive.rule_floats(name, &mut figures);
+    *record = Record::from_figures(figures);
 }
 
 /// Ends, not converged, when the best value has not improved by more than `min_change` for `patience` epochs.
@@ -79,7 +62,7 @@ impl Stop for Plateau {
     }
 
     fn record(&self, best: &mut Record, archive: &mut Archive) {
-        best.record(&alloc::format!("plateau.{}.{:x}", self.patience, self.min_change.to_bits()), archive);
+        save(best, &alloc::format!("plateau.{}.{:x}", self.patience, self.min_change.to_bits()), archive);
     }
 }
 
@@ -105,9 +88,9 @@ impl Stop for UntilStationary {
         }
         let (loss, epoch) = (snapshot.loss(), snapshot.epochs);
         if epoch <= 1 {
-            first.lowest = loss;
+            *first = Record::at(loss, 0);
         }
-        let value_age = value.age(loss, 1e-4 * (first.lowest - loss).abs(), epoch);
+        let value_age = value.age(loss, 1e-4 * (first.lowest() - loss).abs(), epoch);
         let norm_age = norm.age(snapshot.gradient_norm, 0.01 * snapshot.gradient_norm, epoch);
         (value_age.min(norm_age) >= 10).then_some(Termination::Plateau)
     }
@@ -119,7 +102,7 @@ impl Stop for UntilStationary {
 
     fn record(&self, records: &mut Self::State, archive: &mut Archive) {
         for (record, name) in records.iter_mut().zip(["default.value", "default.norm", "default.first"]) {
-            record.record(name, archive);
+            save(record, name, archive);
         }
     }
 }

@@ -145,8 +145,4 @@ impl<C: Fn(&Snapshot) -> bool> Stop for When<C> {
     fn check(&self, _: &mut (), snapshot: &Snapshot) -> Option<Termination> {
         (self.0)(snapshot).then_some(Termination::Requested)
     }
-
-    fn needs(&self) -> Needs {
-        Needs { full_data: true, ..Needs::default() }
-    }
 }

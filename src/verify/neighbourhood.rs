@@ -1,0 +1,327 @@
+//! The objective around the point under examination, and how much of a change in its value is noise.
+
+use crate::derivative::noise;
+use crate::error::{Error, Interrupt};
+use crate::kernel::vector;
+use crate::magnitude::Magnitudes;
+use crate::objective::Hints;
+use crate::parameters::Scalar;
+use alloc::vec::Vec;
+use num_traits::Float;
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+
+/// A change is visible at this multiple of the noise. The lowest of a thousand noisy values stays well within it.
+const VISIBLE: f64 = 8.0;
+/// However noisy the value is, the levels of a probe are set as if it had this relative precision.
+const COARSEST: f64 = 1e-6;
+/// A move of this many units in the last place changes the rounding of whatever is computed from it.
+pub(super) const FEW_ULPS: f64 = 16.0;
+
+/// The objective as the verification calls it: to be minimized, and with any L1 term in both value and gradient.
+pub(crate) trait Function {
+    fn evaluate(&mut self, x: &[f64], gradient: Option<&mut [f64]>) -> Result<f64, Interrupt>;
+}
+
+/// The floats that the objective works in.
+#[derive(Clone, Copy)]
+pub(crate) struct Format {
+    pub(super) epsilon: f64,
+    pub(super) least: f64,
+    pub(super) greatest: f64,
+    round: fn(f64) -> f64,
+}
+
+impl Format {
+    pub(crate) fn of<T: Scalar>() -> Self {
+        let [least, greatest] = [T::min_positive_value(), Float::max_value()].map(T::widen);
+        Self { epsilon: T::PRECISION, least, greatest, round: |value| T::narrow(value).widen() }
+    }
+}
+
+/// The point at which a run has stalled, and what the run knows of it.
+pub(crate) struct Candidate {
+    pub(crate) x: Vec<f64>,
+    pub(crate) value: f64,
+    pub(crate) gradient: Vec<f64>,
+    /// The box around `x` that the bounds allow, and in which an L1 term is linear.
+    pub(crate) lower: Vec<f64>,
+    pub(crate) upper: Vec<f64>,
+    pub(crate) start: Vec<f64>,
+    pub(crate) start_value: f64,
+    /// The calls of the loss that the run has made.
+    pub(crate) evaluations: usize,
+    pub(crate) format: Format,
+    pub(crate) hints: Hints,
+}
+
+/// One evaluation.
+#[derive(Clone)]
+pub(super) struct Sample {
+    pub(super) x: Vec<f64>,
+    /// The value less the candidate's; not finite outside the objective's domain.
+    pub(super) change: f64,
+    /// Empty until it is [asked for](Neighbourhood::differentiate), where it costs more than the value.
+    pub(super) gradient: Vec<f64>,
+}
+
+/// Changes in value that are far enough above the noise to show a shape, yet small enough to be local.
+#[derive(Clone, Copy)]
+pub(super) struct Levels {
+    pub(super) visible: f64,
+    pub(super) least: f64,
+    pub(super) target: f64,
+    pub(super) most: f64,
+}
+
+/// The objective as a function of the variables that may move. Every vector here has one entry for each of those.
+pub(super) struct Neighbourhood<'a> {
+    function: &'a mut dyn Function,
+    candidate: &'a Candidate,
+    variables: Vec<usize>,
+    centre: Sample,
+    sizes: Vec<f64>,
+    /// Room for a whole point and its gradient.
+    point: Vec<f64>,
+    gradient: Vec<f64>,
+    noise: f64,
+    looks: usize,
+    /// The loss's latest error. It marks a wall, and is reported only if that wall is in the way.
+    error: Option<Error>,
+    rng: Xoshiro256PlusPlus,
+}
+
+impl<'a> Neighbourhood<'a> {
+    pub(super) fn new(function: &'a mut dyn Function, candidate: &'a Candidate) -> Self {
+        let Candidate { x, gradient, start, format, .. } = candidate;
+        // An entry that has all but vanished says nothing of its unit.
+        let vanished = Float::sqrt(format.epsilon) * vector::largest(x).max(vector::largest(start));
+        let sizes: Vec<f64> = x
+            .iter()
+            .zip(start)
+            .map(|(x, start)| {
+                if x.abs() > vanished {
+                    x.abs()
+                } else if *start == 0.0 {
+                    0.0
+                } else {
+                    start.abs().max(x.abs())
+                }
+            })
+            .collect();
+        let typical = Magnitudes::of(&sizes).typical();
+        let mut this = Self {
+            function,
+            candidate,
+            variables: (0..x.len()).collect(),
+            centre: Sample { x: x.clone(), change: 0.0, gradient: gradient.clone() },
+            sizes: sizes.into_iter().map(|size| if size.is_normal() { size } else { typical }).collect(),
+            point: x.clone(),
+            gradient: gradient.clone(),
+            noise: (format.epsilon * candidate.value.abs()).max(format.least),
+            looks: 0,
+            error: None,
+            rng: Xoshiro256PlusPlus::seed_from_u64(0),
+        };
+        this.retain(&(0..x.len()).map(|i| candidate.lower[i] < candidate.upper[i]).collect::<Vec<_>>());
+        this
+    }
+
+    /// Holds the variables that are not `kept` where they are.
+    pub(super) fn retain(&mut self, kept: &[bool]) {
+        fn filter<T>(entries: &mut Vec<T>, kept: &[bool]) {
+            let mut kept = kept.iter();
+            entries.retain(|_| kept.next() == Some(&true));
+        }
+        filter(&mut self.variables, kept);
+        for entries in [&mut self.centre.x, &mut self.centre.gradient, &mut self.sizes] {
+            filter(entries, kept);
+        }
+        self.point.copy_from_slice(&self.candidate.x);
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.variables.len()
+    }
+
+    pub(super) fn candidate(&self) -> &'a Candidate {
+        self.candidate
+    }
+
+    pub(super) fn epsilon(&self) -> f64 {
+        self.candidate.format.epsilon
+    }
+
+    pub(super) fn centre(&self) -> &Sample {
+        &self.centre
+    }
+
+    /// A first guess at each variable's unit.
+    pub(super) fn sizes(&self) -> &[f64] {
+        &self.sizes
+    }
+
+    /// Where the run began.
+    pub(super) fn start(&self) -> Vec<f64> {
+        self.variables.iter().map(|&i| self.candidate.start[i]).collect()
+    }
+
+    pub(super) fn bounds(&self, variable: usize) -> (f64, f64) {
+        let i = self.variables[variable];
+        (self.candidate.lower[i], self.candidate.upper[i])
+    }
+
+    /// The sign of the only way that a variable can move, or 0 if it is off its bounds.
+    pub(super) fn inward(&self, variable: usize) -> f64 {
+        let (x, (lower, upper)) = (self.centre.x[variable], self.bounds(variable));
+        f64::from(x <= lower) - f64::from(x >= upper)
+    }
+
+    /// The evaluations made so far. A value and its gradient count as one.
+    pub(super) fn looks(&self) -> usize {
+        self.looks
+    }
+
+    pub(super) fn take_error(&mut self) -> Option<Error> {
+        self.error.take()
+    }
+
+    /// A factor of either sign, from 0.5 to 1.5 in size.
+    pub(super) fn random(&mut self) -> f64 {
+        let draw: f64 = self.rng.random_range(-1.0..1.0);
+        draw + 0.5.copysign(draw)
+    }
+
+    /// All entries of the point that has these `entries` for the variables that may move.
+    pub(super) fn whole(&self, entries: &[f64]) -> Vec<f64> {
+        let mut whole = self.candidate.x.clone();
+        self.variables.iter().zip(entries).for_each(|(&i, &entry)| whole[i] = entry);
+        whole
+    }
+
+    /// `from + size·direction`, rounded and kept in the box.
+    pub(super) fn advance(&self, from: &[f64], size: f64, direction: &[f64]) -> Vec<f64> {
+        let entry = |i: usize| {
+            let (lower, upper) = self.bounds(i);
+            (self.candidate.format.round)(from[i] + size * direction[i]).clamp(lower, upper)
+        };
+        (0..self.len()).map(entry).collect()
+    }
+
+    /// The displacement of `x` from the centre.
+    pub(super) fn offset(&self, x: &[f64]) -> Vec<f64> {
+        difference(x, &self.centre.x)
+    }
+
+    /// The largest entry of `step`, as a multiple of its variable's size.
+    pub(super) fn length(&self, step: &[f64]) -> f64 {
+        step.iter().zip(&self.sizes).fold(0.0, |length, (step, size)| length.max(step.abs() / size))
+    }
+
+    /// The multiple of `direction` that moves some entry of `from` by one unit in its last place.
+    pub(super) fn ulp(&self, from: &[f64], direction: &[f64]) -> f64 {
+        let Format { epsilon, least, .. } = self.candidate.format;
+        let multiples = from.iter().zip(direction).map(|(x, d)| (epsilon * x.abs()).max(least) / d.abs());
+        multiples.fold(f64::INFINITY, f64::min).max(f64::MIN_POSITIVE)
+    }
+
+    /// Evaluates `size` times `direction` away from the centre.
+    pub(super) fn look(&mut self, size: f64, direction: &[f64]) -> Result<Sample, Interrupt> {
+        self.look_at(self.advance(&self.centre.x, size, direction))
+    }
+
+    pub(super) fn look_at(&mut self, x: Vec<f64>) -> Result<Sample, Interrupt> {
+        let mut sample = Sample { x, change: f64::NAN, gradient: Vec::new() };
+        if sample.x.iter().all(|x| x.is_finite()) {
+            self.looks += 1;
+            self.evaluate(&mut sample, !self.candidate.hints.cheap_value)?;
+        }
+        Ok(sample)
+    }
+
+    /// Gives `sample` its gradient. Returns whether both that and the value are finite.
+    pub(super) fn differentiate(&mut self, sample: &mut Sample) -> Result<bool, Interrupt> {
+        if sample.gradient.is_empty() && sample.change.is_finite() {
+            self.evaluate(sample, true)?;
+        }
+        Ok(sample.change.is_finite() && sample.gradient.iter().all(|g| g.is_finite()))
+    }
+
+    fn evaluate(&mut self, sample: &mut Sample, with_gradient: bool) -> Result<(), Interrupt> {
+        self.variables.iter().zip(&sample.x).for_each(|(&i, &x)| self.point[i] = x);
+        match self.function.evaluate(&self.point, with_gradient.then_some(&mut self.gradient)) {
+            Ok(value) => sample.change = value - self.candidate.value,
+            Err(Interrupt::Fail(error @ Error::Objective(..))) => (sample.change, self.error) = (f64::NAN, Some(error)),
+            Err(interrupt) => return Err(interrupt),
+        }
+        if with_gradient {
+            sample.gradient = self.variables.iter().map(|&i| self.gradient[i]).collect();
+        }
+        Ok(())
+    }
+
+    /// How far the value has fallen since the start.
+    pub(super) fn fall(&self) -> f64 {
+        self.candidate.start_value - self.candidate.value
+    }
+
+    /// The typical error of a value next to the centre, as far as it is known.
+    pub(super) fn noise(&self) -> f64 {
+        self.noise
+    }
+
+    /// Takes in evidence of more noise. Returns whether it changes the levels by much.
+    pub(super) fn add_noise(&mut self, noise: f64) -> bool {
+        let known = self.noise;
+        self.noise = known.max(if noise.is_finite() { noise } else { 0.0 });
+        self.noise > 2.0 * known
+    }
+
+    /// The levels above this `noise`: a quarter, a half and three quarters of the digits that the value has.
+    pub(super) fn levels_above(&self, noise: f64) -> Levels {
+        let scale = self.candidate.value.abs().max(self.fall());
+        let precision = (noise / scale).min(COARSEST).max(self.epsilon());
+        let precision = if scale > noise { precision } else { COARSEST };
+        let quarter = 1.0 / Float::sqrt(Float::sqrt(precision));
+        let (least, target) = (noise * quarter, noise * quarter * quarter);
+        Levels { visible: VISIBLE * noise, least, target, most: target * quarter }
+    }
+
+    pub(super) fn levels(&self) -> Levels {
+        self.levels_above(self.noise)
+    }
+
+    /// Measures the noise next to `from`, at spacings between these multiples of `direction`.
+    pub(super) fn measure_noise(
+        &mut self,
+        from: &Sample,
+        direction: &[f64],
+        shortest: f64,
+        longest: f64,
+    ) -> Result<f64, Interrupt> {
+        let shortest = shortest.max(FEW_ULPS * self.ulp(&from.x, direction));
+        let mut change = |size| Ok(self.look_at(self.advance(&from.x, size, direction))?.change - from.change);
+        noise::estimate(&mut change, shortest, longest)
+    }
+
+    /// The noise at a sample. Away from the centre, terms can be far larger and cancel.
+    pub(super) fn noise_at(&mut self, sample: &Sample) -> Result<f64, Interrupt> {
+        // Back towards the centre, so as to stay in the box, and askew, so as to leave any valley.
+        let back = difference(&self.centre.x, &sample.x);
+        let direction: Vec<f64> = back.into_iter().map(|entry| entry * self.random().abs()).collect();
+        let epsilon = self.epsilon();
+        Ok(self.measure_noise(sample, &direction, FEW_ULPS * epsilon, Float::cbrt(epsilon))?.max(self.noise))
+    }
+
+    /// Whether a sample is below the centre by more than the noise at either.
+    pub(super) fn is_lower(&mut self, sample: &Sample) -> Result<bool, Interrupt> {
+        Ok(sample.change < -self.levels().visible && sample.change < -VISIBLE * self.noise_at(sample)?)
+    }
+}
+
+pub(super) fn difference(to: &[f64], from: &[f64]) -> Vec<f64> {
+    to.iter().zip(from).map(|(to, from)| to - from).collect()
+}
+
+pub(super) fn scaled(factor: f64, v: &[f64]) -> Vec<f64> {
+    v.iter().map(|entry| factor * entry).collect()
+}

@@ -1,0 +1,164 @@
+//! Moving x at random and descending again, which comes back only to a strict minimum.
+//!
+//! This does for many variables what the Lanczos method would: the descent takes out the parts of the move along which
+//! the objective curves upward, and leaves those that are flat or curve downward. The move is random, since symmetry
+//! hides a saddle from every direction that the gradient suggests.
+
+use super::descent::{Basis, Effort, descend};
+use super::model::{Model, Suspect, first_share};
+use super::neighbourhood::{Neighbourhood, Sample, scaled};
+use super::probe::{Probe, Side, probe, probe_either_way};
+use crate::error::Interrupt;
+use crate::kernel::vector;
+use crate::magnitude::Magnitudes;
+use alloc::{vec, vec::Vec};
+use num_traits::Float;
+
+/// The descent is back when this share of one variable's move is left in all. Any one direction has about one
+/// variable's part in a random move, and less than this share of it in one case of a hundred.
+const BACK: f64 = 1e-2;
+/// What is left of a move is stretched by this factor each time that the descent has made it level.
+const STRETCH: f64 = 32.0;
+/// A descent has made a move level when this share of its rise is left.
+const LEVEL: f64 = 1e-8;
+/// Stretching ends at this multiple of a variable's size.
+const FARTHEST_STRETCH: f64 = 10.0;
+/// Variables whose parts in the curvature are this factor from the typical part get a new unit. Chance explains less.
+const OUTLYING: f64 = 300.0;
+/// Each round of that at least halves the number of decades between the units.
+const MOST_RESCALINGS: usize = 12;
+/// Steps of a descent in a row that may show no progress. With values that tie, its gradient norm is all but monotone.
+const PATIENCE: usize = 8;
+
+/// A random direction in these `units`, into the box.
+fn random_direction(space: &mut Neighbourhood, units: &[f64]) -> Vec<f64> {
+    let entry = |(i, unit): (usize, &f64)| match (space.inward(i), space.random()) {
+        (0.0, factor) => unit * factor,
+        (inward, factor) => unit * factor.abs() * inward,
+    };
+    units.iter().enumerate().map(entry).collect()
+}
+
+/// Units in which each variable has about the same part in the curvature, and a probe of a random move in them.
+pub(super) struct Scaling {
+    units: Vec<f64>,
+    probe: Option<Probe>,
+    /// Directions to follow by values, and whether the objective has kinks.
+    pub(super) model: Model,
+}
+
+impl Scaling {
+    pub(super) fn measure(space: &mut Neighbourhood) -> Result<Self, Interrupt> {
+        let mut units = scaled(first_share(space), space.sizes());
+        let (mut direction, mut model) = (random_direction(space, &units), Model::default());
+        if vector::dot(&direction, &space.centre().gradient) > 0.0 {
+            (0..units.len()).filter(|&i| space.inward(i) == 0.0).for_each(|i| direction[i] = -direction[i]);
+        }
+        let is_two_sided = (0..units.len()).any(|i| space.inward(i) == 0.0);
+        let mut latest = probe_either_way(space, &direction, is_two_sided)?;
+        if !latest.as_ref().is_some_and(|probe| probe.is_bowl(space)) {
+            model.is_kinked = latest.as_ref().is_some_and(|probe| probe.is_kinked(space));
+            let step = latest.as_ref().map_or(&direction, |probe| &probe.step).clone();
+            model.suspects.push(Suspect { step, change: None, is_one_sided: false });
+        }
+        for _ in 0..MOST_RESCALINGS {
+            let Some(known) = &latest else { break };
+            vector::scale(&mut units, space.length(&known.step) / space.length(&direction));
+            if !rescale(space, &mut units, known) {
+                break;
+            }
+            direction = random_direction(space, &units);
+            let Side::Probed(next) = probe(space, &direction)? else { break };
+            latest = Some(next);
+        }
+        Ok(Self { units, probe: latest, model })
+    }
+
+    pub(super) fn basis(&self) -> Basis {
+        let Some(probe) = &self.probe else { return Basis::Dense(Vec::new()) };
+        let curvature = probe.curvature.abs().max(probe.sample.change.abs()) / self.units.len() as f64;
+        Basis::Diagonal(scaled(1.0 / Float::sqrt(curvature), &self.units))
+    }
+
+    /// Descends from the random move, within a budget of `looks`. Returns a lower sample, if it finds one.
+    /// What it leaves of the move becomes a suspect.
+    pub(super) fn explore(&mut self, space: &mut Neighbourhood, looks: usize) -> Result<Option<Sample>, Interrupt> {
+        let Some(probe) = &self.probe else { return Ok(None) };
+        let (basis, units, last_look) = (self.basis(), &self.units, space.looks() + looks);
+        let centre = space.centre().x.clone();
+        let distance =
+            |x: &[f64]| Float::sqrt((0..x.len()).map(|i| ((x[i] - centre[i]) / units[i]).powi(2)).sum::<f64>());
+        // The move must have digits enough to shrink in.
+        let resolvable = Float::sqrt(space.epsilon()) / space.length(&probe.step);
+        let mut sample = if resolvable > 1.0 { space.look(resolvable, &probe.step)? } else { probe.sample.clone() };
+        let mut back = BACK * distance(&sample.x) / Float::sqrt(units.len() as f64);
+        loop {
+            let level = LEVEL * sample.change;
+            let effort = Effort { looks: last_look.saturating_sub(space.looks()), patience: PATIENCE };
+            let is_done = |at: &Sample| (at.change >= 0.0 && at.change <= level) || distance(&at.x) <= back;
+            let descent = descend(space, &basis, sample, effort, &is_done)?;
+            let step = space.offset(&descent.lowest.x);
+            if space.is_lower(&descent.lowest)? {
+                return Ok(Some(descent.lowest));
+            }
+            if distance(&descent.lowest.x) <= back {
+                return Ok(None);
+            }
+            let is_level = descent.lowest.change <= level.max(space.levels().least);
+            if !(descent.is_finished && is_level) || space.length(&step) > FARTHEST_STRETCH {
+                self.model.suspects.push(Suspect { step, change: None, is_one_sided: false });
+                return Ok(None);
+            }
+            (sample, back) = (space.look(STRETCH, &step)?, STRETCH * back);
+        }
+    }
+}
+
+/// Gives a new unit to each variable whose part in the probe's curvature is outlying. Returns whether any was.
+fn rescale(space: &Neighbourhood, units: &mut [f64], probe: &Probe) -> bool {
+    let parts: Vec<f64> =
+        units.iter().zip(&probe.gradient_change).map(|(unit, change)| (unit * change).abs()).collect();
+    let typical = Magnitudes::of(&parts).typical();
+    let is_outlying = |part: &f64| *part > OUTLYING * typical || (*part > 0.0 && *part < typical / OUTLYING);
+    // A part is a random sum, which now and then is small by chance, but never large.
+    let small = parts.iter().filter(|part| **part < typical && is_outlying(part)).count();
+    let is_chance =
+        small * 100 <= parts.len() && parts.iter().all(|part| *part >= typical / OUTLYING.powi(2) || *part == 0.0);
+    if is_chance && parts.iter().all(|part| *part <= OUTLYING * typical) {
+        return false;
+    }
+    let mut has_changed = false;
+    for ((unit, part), size) in units.iter_mut().zip(&parts).zip(space.sizes()) {
+        let longest = unit.max(size.max(1.0) / Float::sqrt(space.epsilon()));
+        let new = if *part > 0.0 { (*unit * Float::sqrt(typical / part)).min(longest) } else { *unit };
+        has_changed |= new != *unit;
+        *unit = new;
+    }
+    has_changed
+}
+
+/// Moves along all the suspects of a model at once, and descends. A saddle such as xy is level along each of them.
+pub(super) fn explore_suspects(
+    space: &mut Neighbourhood,
+    model: &Model,
+    looks: usize,
+) -> Result<Option<Sample>, Interrupt> {
+    let mut direction = vec![0.0; space.len()];
+    for Suspect { step, is_one_sided, .. } in &model.suspects {
+        let factor = space.random();
+        vector::axpby(&mut direction, 1.0, if *is_one_sided { factor.abs() } else { factor }, step);
+    }
+    let Side::Probed(probe) = probe(space, &direction)? else { return Ok(None) };
+    let (rise, stretch) = (probe.sample.change.abs(), space.length(&probe.step) / space.length(&direction));
+    let mut columns = model.columns();
+    for Suspect { step, change, .. } in &model.suspects {
+        // A level direction has shown no unit of its own, but may now have a slope.
+        let by_slope = rise / vector::dot(step, &probe.sample.gradient).abs();
+        let length = if change.is_none() && by_slope.is_finite() { by_slope.max(stretch) } else { stretch };
+        columns.push(scaled(length / Float::sqrt(rise), step));
+    }
+    let (effort, level) = (Effort { looks, patience: 2 }, LEVEL * rise);
+    let is_done = |at: &Sample| at.change >= 0.0 && at.change <= level;
+    let lowest = descend(space, &Basis::Dense(columns), probe.sample, effort, &is_done)?.lowest;
+    Ok(space.is_lower(&lowest)?.then_some(lowest))
+}

@@ -1,0 +1,226 @@
+//! One look along a direction, at a distance where values can check what the gradient says.
+
+use super::bracket::{Outcome, calibrate};
+use super::neighbourhood::{Neighbourhood, Sample, difference, scaled};
+use crate::error::{Error, Interrupt, fault};
+use crate::kernel::vector;
+use alloc::vec::Vec;
+use num_traits::Float;
+
+/// The share of the curvature by which the value may differ from a parabola's. For x³ at 0 it is ⅙, and for x⁴, ¼.
+const TOLERANCE: f64 = 0.05;
+/// How often more noise may be found along one direction.
+const MOST_NOISE_ESTIMATES: usize = 3;
+/// A gradient is wrong if the values contradict it alike at this many distances, each this multiple of the last.
+const AUDIT_DISTANCES: usize = 3;
+const AUDIT_STRIDE: f64 = 16.0;
+
+/// A sample with its gradient, and what it says of the line from the centre. Slopes are per whole step.
+pub(super) struct Probe {
+    pub(super) sample: Sample,
+    pub(super) step: Vec<f64>,
+    pub(super) gradient_change: Vec<f64>,
+    pub(super) start_slope: f64,
+    /// sᵀHs, for the step s.
+    pub(super) curvature: f64,
+}
+
+impl Probe {
+    /// `None` if the value or the gradient is not finite.
+    pub(super) fn new(space: &mut Neighbourhood, mut sample: Sample) -> Result<Option<Self>, Interrupt> {
+        if !space.differentiate(&mut sample)? {
+            return Ok(None);
+        }
+        let (step, centre) = (space.offset(&sample.x), space.centre());
+        let gradient_change = difference(&sample.gradient, &centre.gradient);
+        let (start_slope, curvature) = (vector::dot(&step, &centre.gradient), vector::dot(&step, &gradient_change));
+        Ok(Some(Self { sample, step, gradient_change, start_slope, curvature }))
+    }
+
+    pub(super) fn end_slope(&self) -> f64 {
+        self.start_slope + self.curvature
+    }
+
+    /// How far the value is above the parabola that the slopes describe.
+    fn discrepancy(&self) -> f64 {
+        self.sample.change - (self.start_slope + self.curvature / 2.0)
+    }
+
+    /// Whether value and slopes fit one parabola.
+    pub(super) fn agrees(&self, space: &Neighbourhood) -> bool {
+        self.discrepancy().abs() <= TOLERANCE * self.curvature.abs() + 2.0 * space.noise()
+    }
+
+    /// Whether that parabola curves upward, by enough to outweigh its slope.
+    pub(super) fn is_bowl(&self, space: &Neighbourhood) -> bool {
+        self.agrees(space) && self.curvature > self.start_slope.abs() && self.curvature > space.levels().visible
+    }
+
+    /// Whether the slope rose at once, as it does across a kink, and not along the way.
+    pub(super) fn is_kinked(&self, space: &Neighbourhood) -> bool {
+        self.curvature > 0.0 && self.discrepancy() > 0.0 && !self.agrees(space)
+    }
+
+    /// The part of the change that no slope between those at the two ends explains.
+    fn excess(&self) -> f64 {
+        let (change, start, end) = (self.sample.change, self.start_slope, self.end_slope());
+        change - change.clamp(start.min(end), start.max(end))
+    }
+}
+
+/// What one side of the centre is like.
+pub(super) enum Side {
+    Probed(Probe),
+    /// The value does not change.
+    Flat,
+    /// It jumps, or is not finite, at this sample.
+    Blocked(Sample),
+}
+
+/// Probes `direction`, starting at its own length.
+pub(super) fn probe(space: &mut Neighbourhood, direction: &[f64]) -> Result<Side, Interrupt> {
+    // Where the value all but vanishes, its levels would ask for a step too short for the gradient to resolve.
+    let resolvable = Float::cbrt(space.epsilon()).powi(2) / space.length(direction);
+    let outcome = match calibrate(space, direction, resolvable)? {
+        Outcome::Abrupt(sample) => match Probe::new(space, sample.clone())? {
+            Some(probe) if probe.is_bowl(space) => return Ok(Side::Probed(probe)),
+            _ if space.length(&space.offset(&sample.x)) > 2.0 * resolvable * space.length(direction) => {
+                Outcome::Abrupt(sample)
+            }
+            _ => calibrate(space, &scaled(resolvable / 2.0, direction), 0.0)?,
+        },
+        outcome => outcome,
+    };
+    Ok(match outcome {
+        Outcome::Visible(sample) => Probe::new(space, sample.clone())?.map_or(Side::Blocked(sample), Side::Probed),
+        Outcome::Flat => Side::Flat,
+        Outcome::Abrupt(sample) => Side::Blocked(sample),
+    })
+}
+
+/// [`probe`], which also learns the noise where values and gradient disagree, and fails if the gradient is to blame.
+pub(super) fn probe_with_care(space: &mut Neighbourhood, direction: &[f64]) -> Result<Side, Interrupt> {
+    let (mut side, centre) = (probe(space, direction)?, space.centre().clone());
+    for _ in 0..MOST_NOISE_ESTIMATES {
+        let noise = match &side {
+            Side::Probed(probe) if !probe.agrees(space) => {
+                let noise = space.measure_noise(&centre, &probe.step, Float::sqrt(space.epsilon()), 0.1)?;
+                if probe.excess().abs() > space.levels_above(noise).visible {
+                    noise.max(audit(space, probe)?)
+                } else {
+                    noise
+                }
+            }
+            // A jump may be the first of many stairs.
+            Side::Blocked(sample) if sample.change.is_finite() => {
+                let step = space.offset(&sample.x);
+                space.measure_noise(&centre, &step, 1.0, 1.0 / space.length(&step))?
+            }
+            _ => 0.0,
+        };
+        if !space.add_noise(noise) {
+            break;
+        }
+        side = probe(space, direction)?;
+    }
+    if let Side::Probed(probe) = &side
+        && probe.is_bowl(space)
+    {
+        // Rounding x itself moves the value this far.
+        space.add_noise(probe.curvature * space.ulp(&centre.x, &probe.step).min(1.0).powi(2));
+    }
+    Ok(side)
+}
+
+/// Fails if the gradient is not the derivative of the value. Otherwise returns the noise that made it seem so, if any.
+///
+/// A smooth or kinked function changes by an amount between what its slopes at the two ends predict. An excess that
+/// grows in proportion to the distance, until the curvature hides it, is neither noise nor a jump.
+fn audit(space: &mut Neighbourhood, first: &Probe) -> Result<f64, Interrupt> {
+    let is_telling = |probe: &Probe| probe.excess().abs() > probe.curvature.abs();
+    if !is_telling(first) {
+        return Ok(0.0);
+    }
+    let (rate, mut streak) = (first.excess(), 0);
+    let mut size = (4.0 * space.levels().visible / rate.abs()).max(AUDIT_STRIDE.powi(1 - AUDIT_DISTANCES as i32));
+    while size * space.length(&first.step) < 1.0 || streak < AUDIT_DISTANCES {
+        let sample = space.look(size, &first.step)?;
+        let Some(probe) = Probe::new(space, sample)?.filter(|probe| probe.step.iter().any(|&s| s != 0.0)) else {
+            break;
+        };
+        let travelled = space.length(&probe.step) / space.length(&first.step);
+        if travelled < size / 2.0 || probe.curvature.abs() > (rate * size).abs() {
+            break;
+        }
+        if (probe.excess() / (rate * travelled) - 1.0).abs() > 0.25 + probe.curvature.abs() / (rate * size).abs() {
+            // Part of the value moves in stairs, and this is about their height.
+            return Ok(if streak > 0 { (rate * size / AUDIT_STRIDE).abs() } else { 0.0 });
+        }
+        (streak, size) = (streak + 1, size * AUDIT_STRIDE);
+    }
+    if streak < AUDIT_DISTANCES || space.candidate().hints.differenced {
+        return Ok(0.0);
+    }
+    let length = vector::norm(&first.step);
+    let [measured, claimed] = [first.sample.change, first.start_slope].map(|change| change / length);
+    Err(mismatch(
+        space,
+        format_args!("along one line the loss has a slope of {measured:.3e}, but the gradient claims {claimed:.3e}"),
+    )
+    .into())
+}
+
+/// The error for values that contradict the gradient.
+fn mismatch(space: &Neighbourhood, evidence: core::fmt::Arguments<'_>) -> Error {
+    if space.candidate().hints.trusted_gradient {
+        fault!(NotConverged, "{evidence}; make the objective smooth, and set `bounds` in place of walls")
+    } else {
+        fault!(
+            GradientMismatch,
+            "{evidence}; test it with `testing::check_gradient`, and set `bounds` in place of walls"
+        )
+    }
+}
+
+/// Probes `direction`, or else its opposite if `is_two_sided`. Fails if a wall or a jump stands in the way down.
+pub(super) fn probe_either_way(
+    space: &mut Neighbourhood,
+    direction: &[f64],
+    is_two_sided: bool,
+) -> Result<Option<Probe>, Interrupt> {
+    let obstacle = match probe_with_care(space, direction)? {
+        Side::Probed(probe) => return Ok(Some(probe)),
+        Side::Flat => return Ok(None),
+        Side::Blocked(sample) => sample,
+    };
+    let (error, slope) = (space.take_error(), vector::dot(&space.offset(&obstacle.x), &space.centre().gradient));
+    let is_near = space.length(&space.offset(&obstacle.x)) < Float::sqrt(space.epsilon());
+    if is_two_sided {
+        match probe_with_care(space, &scaled(-1.0, direction))? {
+            Side::Probed(probe) if probe.start_slope < probe.sample.change.abs() / 2.0 => return Ok(Some(probe)),
+            Side::Flat => return Ok(None),
+            Side::Blocked(_)
+                if obstacle.change.is_finite() && slope >= 0.0 && obstacle.gradient.iter().all(|g| g.is_finite()) =>
+            {
+                return Ok(None);
+            }
+            Side::Blocked(_) if !is_near => return Ok(None),
+            _ => {}
+        }
+    } else if slope >= 0.0 && error.is_none() {
+        return Ok(None);
+    }
+    Err(error.unwrap_or_else(|| explain(space, &obstacle)).into())
+}
+
+/// The error for a way down that `obstacle` blocks.
+fn explain(space: &Neighbourhood, obstacle: &Sample) -> Error {
+    let remedy = "set `bounds` strictly inside the objective's domain";
+    if !obstacle.change.is_finite() {
+        fault!(NonFinite, "just downhill of x, the value is not finite; {remedy}")
+    } else if obstacle.gradient.iter().any(|g| !g.is_finite()) {
+        fault!(NonFinite, "next to x, the gradient is not finite; {remedy}")
+    } else {
+        mismatch(space, format_args!("the gradient promises a better value nearby, but the value jumps there"))
+    }
+}

@@ -1,0 +1,40 @@
+//! Runs that have stalled only because the arithmetic gave out on the way to an infinite fall.
+
+use super::neighbourhood::{Neighbourhood, difference};
+use crate::error::Interrupt;
+use crate::kernel::vector;
+use num_traits::Float;
+
+/// An entry above this share of the greatest float has run out of room.
+const END_OF_RANGE: f64 = 1e-3;
+/// Noise of this share of the whole fall hides whether the value goes on falling.
+const SWALLOWED: f64 = 1e-3;
+
+/// If x has fallen all the way to the end of the range of floats: whether the value had settled by then.
+pub(super) fn at_end_of_range(space: &mut Neighbourhood) -> Result<Option<bool>, Interrupt> {
+    let (x, start, greatest) = (space.centre().x.clone(), space.start(), space.candidate().format.greatest);
+    if !(space.fall() > 0.0 && vector::largest(&x) > END_OF_RANGE * greatest) {
+        return Ok(None);
+    }
+    let has_run_off = |i: usize| x[i].abs() > Float::sqrt(greatest);
+    let earlier = (0..x.len()).map(|i| if has_run_off(i) { start[i].midpoint(x[i]) } else { x[i] }).collect();
+    Ok(Some(space.look_at(earlier)?.change.abs() <= Float::sqrt(space.epsilon()) * space.fall()))
+}
+
+/// Whether the value has fallen to where its own rounding, or overflow, swallows any further fall.
+pub(super) fn is_swallowed(space: &mut Neighbourhood) -> Result<bool, Interrupt> {
+    let (candidate, fall) = (space.candidate(), space.fall());
+    if !(fall > 2.0 * candidate.start_value.abs()) {
+        return Ok(false);
+    }
+    if candidate.value < -END_OF_RANGE * candidate.format.greatest {
+        return Ok(true);
+    }
+    if space.noise() < SWALLOWED * fall {
+        return Ok(false);
+    }
+    // A loss that is as noisy at the start has not fallen at all.
+    let start = space.look_at(space.start())?;
+    let (way, epsilon) = (difference(&space.centre().x, &start.x), space.epsilon());
+    Ok(space.measure_noise(&start, &way, epsilon * epsilon, epsilon)? < SWALLOWED * space.noise())
+}
