@@ -346,8 +346,12 @@ where
             return if is_searched || !is_budget { self.try_zeros(reach) } else { Ok(false) };
         }
         let movement = Movement::between(self.buffers.trial.x.entries(), x.entries(), reach);
-        let is_long = stall.is_long(epochs, is_searched);
-        let is_stuck = movement == Movement::Rounding || (is_long && (is_searched || movement == Movement::Slight));
+        let is_long = stall.is_long(epochs, is_sampled);
+        let is_stuck = match movement {
+            Movement::Rounding => true,
+            Movement::Slight => is_long || (is_searched && stall.is_telling(epochs)),
+            Movement::Clear => is_long && is_searched,
+        };
         stall.postpone(is_stuck && !is_searched);
         if is_stuck
             && !self.refine_gradient()?
@@ -387,6 +391,7 @@ where
     fn settle(&mut self, tolerance: Movement) -> Result<bool, Interrupt> {
         let (is_searched, is_stationary) = (self.is_searched(), self.current.norm == 0.0);
         let floor = Interrupt::Stop(Termination::PrecisionFloor);
+        let before = self.evaluator.evaluations();
         match self.verify()? {
             Verdict::Unbounded => Err(failure::runaway_point().into()),
             Verdict::Asymptote => Err(Interrupt::Stop(Termination::Asymptote)),
@@ -400,7 +405,8 @@ where
                 Ok(true)
             }
             Verdict::Slope(x) | Verdict::Stationary(x) if is_searched => {
-                self.progress.stall().count_rescue()?;
+                let cost = self.evaluator.hints().calls_per_gradient(x.len());
+                self.progress.stall().count_rescue((self.evaluator.evaluations() - before) / cost)?;
                 if !self.evaluate_trial(&x)? {
                     return Err(self.explain_trial());
                 }

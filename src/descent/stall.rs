@@ -19,6 +19,8 @@ const MOST_EPOCHS: [usize; 2] = [1_000_000, 100_000];
 const MOST_IDLE: [usize; 2] = [10_000, 1_000];
 /// How often the verification may have to move a run on. One that needs more is crawling, at great cost.
 const MOST_RESCUES: usize = 300;
+/// A costly move counts once more for each so many gradients.
+const GRADIENTS_IN_RESCUE: usize = 64;
 /// The units in the last place that count as rounding: in one step, and in all that a fixed step leaves undone.
 const STEP_ULPS: f64 = 8.0;
 const DISTANCE_ULPS: f64 = 512.0;
@@ -74,10 +76,16 @@ impl Stall {
         self.vanishing = norm * epsilon;
     }
 
-    /// Whether the stall is too long to be the uneven progress of a slow method. A run that took these `epochs` for
-    /// its first eight digits gains another in each eighth of them. Without a search, progress is more uneven.
-    pub(super) fn is_long(&self, epochs: usize, is_searched: bool) -> bool {
-        self.idle >= epochs / 16 + if is_searched { 4 } else { 8 }
+    /// Whether the stall is too long for a line search that is still converging. A run that took these `epochs` for
+    /// its first eight digits gains half a digit in each sixteenth of them.
+    pub(super) fn is_telling(&self, epochs: usize) -> bool {
+        self.idle >= 4 + epochs / 16
+    }
+
+    /// Whether it is too long even for the uneven progress of momentum, or of a run whose values all tie.
+    /// Under mini-batches it must be found sooner than the default rule gives up.
+    pub(super) fn is_long(&self, epochs: usize, is_sampled: bool) -> bool {
+        self.idle >= if is_sampled { 8 } else { 20 + epochs / 8 }
     }
 
     /// Looks again later. Each fruitless verification doubles the wait, so a run makes only a logarithmic number.
@@ -88,15 +96,15 @@ impl Stall {
         self.due = self.idle.saturating_add(if was_verified { self.patience } else { FIRST_PATIENCE });
     }
 
-    /// Counts a move that the verification made.
-    pub(super) fn count_rescue(&mut self) -> Result<()> {
-        self.rescues += 1;
+    /// Counts a move that the verification made, for this many gradients.
+    pub(super) fn count_rescue(&mut self, gradients: usize) -> Result<()> {
+        self.rescues += 1 + gradients / GRADIENTS_IN_RESCUE;
         if self.rescues <= MOST_RESCUES {
             return Ok(());
         }
         Err(fault!(
             NotConverged,
-            "the method got stuck {MOST_RESCUES} times short of the minimum; smooth any kinks of the objective, \
+            "the method keeps getting stuck short of the minimum; smooth any kinks of the objective, \
              centre and scale the variables, or use `minimize`"
         ))
     }

@@ -47,3 +47,10 @@ pub struct Hints {
     /// The gradient is a finite difference, so it is no more exact than the values are.
     pub differenced: bool,
 }
+
+impl Hints {
+    /// About how many calls of the loss one gradient in these `variables` takes.
+    pub(crate) fn calls_per_gradient(self, variables: usize) -> usize {
+        if self.differenced { 2 * variables } else { 1 }
+    }
+}

@@ -23,17 +23,14 @@ pub(super) fn is_asymptote(space: &mut Neighbourhood, across: &Basis, ends: [&En
     for (end, other) in [(ends[0], ends[1]), (ends[1], ends[0])] {
         let (End::Level(open) | End::Wall(open)) = end else { continue };
         let outward = space.offset(&open.x);
-        let is_boxed = (0..space.len()).any(|i| {
-            let (lower, upper) = space.bounds(i);
-            space.length(&outward) * space.sizes()[i] <= outward[i].abs() * 2.0
-                && (if outward[i] > 0.0 { upper } else { lower }).is_finite()
-        });
+        let i = space.leading(&outward);
+        let is_boxed = (if outward[i] > 0.0 { space.bounds(i).1 } else { space.bounds(i).0 }).is_finite();
         if is_boxed || space.length(&outward) < 1.0 {
             continue;
         }
         let found = match other {
             End::Rise(edge) if space.length(&outward) < OPEN * space.length(&space.offset(&edge.x)) => false,
-            End::Rise(edge) if is_tail(space, across, edge.clone())? => true,
+            End::Rise(edge) if is_behind(space, edge) && is_tail(space, across, edge.clone())? => true,
             _ => has_tail_behind(space, across, &outward)?,
         };
         if found {
@@ -41,6 +38,13 @@ pub(super) fn is_asymptote(space: &mut Neighbourhood, across: &Basis, ends: [&En
         }
     }
     Ok(false)
+}
+
+/// Whether x has run off from `edge`: that lies back towards the start or the origin, and not far beyond them.
+fn is_behind(space: &Neighbourhood, edge: &Sample) -> bool {
+    let (x, start, step) = (&space.centre().x, space.start(), space.offset(&edge.x));
+    let i = space.leading(&step);
+    [start[i], 0.0].iter().any(|origin| (0.0..=2.0).contains(&(step[i] / (origin - x[i]))))
 }
 
 /// Whether the rise at `edge` fades towards the centre without ever ending.
@@ -65,8 +69,7 @@ fn is_tail(space: &mut Neighbourhood, across: &Basis, mut edge: Sample) -> Resul
 /// steps from it would pass over all that lies there.
 fn has_tail_behind(space: &mut Neighbourhood, across: &Basis, outward: &[f64]) -> Result<bool, Interrupt> {
     let (x, start) = (space.centre().x.clone(), space.start());
-    let share = |i: usize| outward[i].abs() / space.sizes()[i];
-    let Some(leading) = (0..x.len()).max_by(|&i, &j| share(i).total_cmp(&share(j))) else { return Ok(false) };
+    let leading = space.leading(outward);
     let travel = (x[leading] - start[leading]) / outward[leading];
     if !(travel > 0.0) {
         return Ok(false);
@@ -86,7 +89,14 @@ fn has_tail_behind(space: &mut Neighbourhood, across: &Basis, outward: &[f64]) -
         let (sample, is_on_floor) = relax(space, across, sample, &levels)?;
         let Levels { least, most, .. } = levels;
         if (least..=most).contains(&sample.change) {
-            return Ok(is_on_floor && is_tail(space, across, sample)?);
+            let noise = space.noise_at(&sample, &space.offset(&sample.x))?;
+            if sample.change <= space.levels_above(noise).least {
+                break;
+            }
+            // An algebraic tail outlasts its own gradient, and is still there twice as far from the start.
+            let farther = space.look_at(space.advance(&behind, (2.0 * share).min(1.0), &way))?;
+            let is_algebraic = share < 0.25 && relax(space, across, farther, &levels)?.0.change > levels.visible;
+            return Ok(is_on_floor && (is_algebraic || is_tail(space, across, sample)?));
         }
         if sample.change < least && bisections == 0 {
             break;

@@ -47,6 +47,11 @@ impl Bracket {
         Self { short: 0.0, long: f64::INFINITY, limits: (shortest, longest), leap: FIRST_LEAP, bisections: 0 }
     }
 
+    /// Forgets the distance that was too long, after the levels have risen.
+    pub(super) fn reopen(&mut self) {
+        (self.long, self.bisections) = (f64::INFINITY, 0);
+    }
+
     /// Takes in a `change` at `size` that is too small or too large. Returns the size to try next, if one is left.
     pub(super) fn next(&mut self, size: f64, change: f64, levels: &Levels) -> Option<f64> {
         let is_short = levels.is_too_short(change);

@@ -59,6 +59,11 @@ fn free_slopes(space: &Neighbourhood, basis: &Basis, at: &Sample) -> Vec<f64> {
     basis.slopes(&at.x.iter().zip(&at.gradient).enumerate().map(free).collect::<Vec<_>>())
 }
 
+/// Whether slopes alone can vouch for a step, since it is far too long for their noise to have caused it.
+pub(super) fn is_stride(space: &Neighbourhood, step: &[f64]) -> bool {
+    space.has_sharp_slopes() && space.length(step) > space.first_share()
+}
+
 /// Descends from `start` until `is_done`. Among values that tie, the lowest point is that of the smallest gradient.
 pub(super) fn descend(
     space: &mut Neighbourhood,
@@ -89,21 +94,21 @@ pub(super) fn descend(
         // Before the method has a scale of its own, its direction has unit length, and Newton's is the gradient's.
         let first = if Direction::<Vec<f64>>::is_scaled(&method, state) { 1.0 } else { norm };
         let step = basis.displacement(&direction, space.len());
-        let mut line = Line { space, from: &current, direction: &step, trials: Vec::new(), ties: 0 };
+        let mut line = Line { space, from: &current, direction: &step, trials: Vec::new(), ties: 0, last_look };
         let Some(size) = Wolfe::default().search::<()>(&mut line, first)? else { break };
         let Some((_, next)) = line.trials.into_iter().find(|(tried, _)| *tried == size) else { break };
 
         let before = core::mem::replace(&mut slopes, free_slopes(space, basis, &next));
         method.learn(state, Secant::new(&origin, &scaled(size, &direction), &before, &slopes));
         let (norm, noise) = (vector::norm(&slopes), space.levels().visible / 2.0);
+        let is_progress = norm < NORM_RECORD * record || is_stride(space, &difference(&next.x, &current.x));
         idle += 1;
-        if next.change < lowest.change - noise || (next.change <= lowest.change + noise && norm < NORM_RECORD * record)
-        {
+        if next.change < lowest.change - noise || (next.change <= lowest.change + noise && is_progress) {
             (lowest, record, idle) = (next.clone(), norm, 0);
         }
         current = next;
     }
-    Ok(Descent { lowest, is_finished: true })
+    Ok(Descent { lowest, is_finished: space.looks() < last_look })
 }
 
 /// One line of a descent, as Wolfe's search sees it.
@@ -113,6 +118,7 @@ struct Line<'a, 'b> {
     direction: &'a [f64],
     trials: Vec<(f64, Sample)>,
     ties: usize,
+    last_look: usize,
 }
 
 impl<F: ?Sized> Path<F> for Line<'_, '_> {
@@ -132,7 +138,8 @@ impl<F: ?Sized> Path<F> for Line<'_, '_> {
         let x = self.space.advance(&self.from.x, size, self.direction);
         let step = difference(&x, &self.from.x);
         let predicted = vector::dot(&self.from.gradient, &step);
-        if predicted >= 0.0 || self.ties == MOST_TIES || self.space.ulp(&self.from.x, &step) > 0.25 {
+        let is_spent = self.ties == MOST_TIES || self.space.looks() >= self.last_look;
+        if predicted >= 0.0 || is_spent || self.space.ulp(&self.from.x, &step) > 0.25 {
             return Ok(None);
         }
         let (mut sample, visible) = (self.space.look_at(x)?, self.space.levels().visible);
@@ -141,7 +148,8 @@ impl<F: ?Sized> Path<F> for Line<'_, '_> {
             trial.slope = vector::dot(&sample.gradient, &step) / size;
             trial.tie = trial.change.abs().max(-predicted) <= visible;
             // A slope that has barely changed is no noise, and calls for a longer step.
-            self.ties += usize::from(trial.tie && (trial.slope / trial.start_slope - 1.0).abs() > 0.1);
+            let is_doubtful = (trial.slope / trial.start_slope - 1.0).abs() > 0.1 && !is_stride(self.space, &step);
+            self.ties += usize::from(trial.tie && is_doubtful);
             // A search ends on its last trial or its lowest.
             let lowest = self.trials.drain(..).min_by(|a, b| a.1.change.total_cmp(&b.1.change));
             self.trials.extend(lowest.into_iter().chain([(size, sample)]));

@@ -3,6 +3,7 @@
 //! Along a kink the value can fall although it rises along every axis. The shortest mean of the gradients on all sides
 //! of x is the steepest way down, and is zero only at a minimum.
 
+use super::descent::Basis;
 use super::neighbourhood::{Neighbourhood, Sample};
 use super::valley::extend;
 use crate::error::{Interrupt, fault};
@@ -56,11 +57,11 @@ impl Hull {
 
 /// Returns a lower sample, if there is one. Fails if too many kinks meet to tell.
 pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Option<Sample>, Interrupt> {
-    // Far enough to cross every kink that x is on within rounding, or for a differenced gradient to see only one side.
+    // Far enough to cross every kink that the run has all but reached, or for a differenced gradient to see only one side.
     let epsilon = space.epsilon();
-    let radius = if space.candidate().hints.differenced { Float::cbrt(epsilon) } else { Float::cbrt(epsilon).powi(2) };
-    let radius = radius.max(4096.0 * epsilon);
+    let radius = if space.candidate().hints.differenced { Float::cbrt(epsilon) } else { Float::sqrt(epsilon) };
     let (mut hull, mut scale, sizes) = (Hull::default(), None, space.sizes().to_vec());
+    let (mut is_settled, mut spread) = (false, 0.0);
     let mut mean: Vec<f64> = (0..space.len()).map(|_| space.random()).collect();
     for _ in 0..MOST_SAMPLES {
         let direction: Vec<f64> = mean.iter().zip(&sizes).map(|(mean, size)| -mean * size).collect();
@@ -68,6 +69,7 @@ pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Option<Sample>,
         if !space.differentiate(&mut sample)? {
             return Ok(None);
         }
+        spread = sample.change.abs().max(spread);
         let is_held = |i: usize| space.inward(i) * sample.gradient[i] > 0.0;
         let mut slopes: Vec<f64> =
             (0..sizes.len()).map(|i| if is_held(i) { 0.0 } else { sample.gradient[i] * sizes[i] }).collect();
@@ -79,13 +81,11 @@ pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Option<Sample>,
         let squares = vector::dot(&mean, &mean);
         if !hull.0.is_empty() && vector::dot(&slopes, &mean) > 0.5 * squares {
             let lowest = search(space, sample)?;
-            if space.is_lower(&lowest)? {
+            if lowest.change < -space.levels().visible {
                 return Ok(Some(lowest));
             }
             // The next kink is too near for the fall to show.
-            if -lowest.change <= space.levels().visible && squares * norm * radius <= space.levels().visible {
-                return Ok(None);
-            }
+            is_settled = squares * norm * radius <= space.levels().visible;
             break;
         }
         if hull.0.len() == MOST_KEPT || !hull.add(slopes) {
@@ -96,7 +96,12 @@ pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Option<Sample>,
             break;
         }
     }
-    if vector::norm(&mean) <= SHORT || hull.0.len() <= 1 {
+    if hull.0.len() <= 1 {
+        return Ok(None);
+    }
+    if is_settled || vector::norm(&mean) <= SHORT {
+        // x is the minimum to within the radius. What can be gained inside that, each step towards a kink only halves.
+        space.add_noise(spread);
         return Ok(None);
     }
     let remedy = "smooth them, as Huber's loss does, or leave absolute values of variables to `l1`";
@@ -114,7 +119,7 @@ fn search(space: &mut Neighbourhood, mut first: Sample) -> Result<Sample, Interr
         first = next;
     }
     if first.change < 0.0 && space.differentiate(&mut first)? {
-        extend(space, first)
+        extend(space, &Basis::Dense(Vec::new()), first)
     } else {
         Ok(space.centre().clone())
     }

@@ -7,8 +7,8 @@
 //!    noise. Few variables get a whole [`Model`], and many a diagonal [`Scaling`].
 //! 3. A quasi-Newton descent in those coordinates takes any step that the run has missed.
 //! 4. x is moved at random, in the directions that nothing vouches for yet, and descends again.
-//! 5. Each direction that is still in doubt is followed both ways, to where the value first changes.
-//! 6. At a kink, gradients are sampled on all sides.
+//! 5. At a kink, gradients are sampled on all sides.
+//! 6. Each direction that is still in doubt is followed both ways, to where the value first changes.
 //!
 //! None of this is generic, so it is compiled once for all losses.
 
@@ -29,12 +29,13 @@ pub(crate) use neighbourhood::{Candidate, Format, Function};
 
 use crate::error::{Error, Interrupt};
 use alloc::vec::Vec;
-use descent::{Basis, Effort, descend};
-use model::{Model, first_share};
-use neighbourhood::{Neighbourhood, scaled};
+use descent::{Basis, Effort, descend, is_stride};
+use model::{Model, Suspect};
+use neighbourhood::{Neighbourhood, Sample, difference, scaled};
+use num_traits::Float;
 use perturbation::{Scaling, explore_suspects};
 use probe::Probe;
-use valley::{End, follow};
+use valley::{End, extend, fall, follow};
 
 /// Up to this many variables always get a whole model. More do if that is a small share of what the run has spent,
 /// up to where its n³ operations would be felt.
@@ -52,8 +53,9 @@ pub(crate) enum Verdict {
     Minimum(Option<Vec<f64>>),
     /// The gradient leads to a lower point.
     Slope(Vec<f64>),
-    /// There is a lower point, but the gradient does not lead there: a saddle, a maximum, a plateau or a kink.
+    /// There is a lower point, but the gradient does not lead there: a saddle, a maximum or a plateau.
     Stationary(Vec<f64>),
+
     /// The value has settled, but only as x runs off.
     Asymptote,
     /// The value has no lower limit.
@@ -72,7 +74,8 @@ pub(crate) fn verify(function: &mut dyn Function, candidate: &Candidate) -> Resu
         Ok(Verdict::Minimum(_) | Verdict::Asymptote)
             | Err(Interrupt::Fail(Error::NotConverged(_) | Error::GradientMismatch(_) | Error::NonFinite(_)))
     );
-    if is_final && unbounded::is_swallowed(space)? { Ok(Verdict::Unbounded) } else { verdict }
+    let is_blocked = verdict.is_err();
+    if is_final && unbounded::is_swallowed(space, is_blocked)? { Ok(Verdict::Unbounded) } else { verdict }
 }
 
 fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
@@ -81,77 +84,108 @@ fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
         return Ok(Verdict::Minimum(None));
     }
     let Candidate { x, evaluations, hints, .. } = space.candidate();
-    let affordable = evaluations / if hints.differenced { 2 * x.len() } else { 1 } / SHARE_OF_RUN;
+    let affordable = evaluations / hints.calls_per_gradient(x.len()) / SHARE_OF_RUN;
     let looks = affordable.max(LEAST_LOOKS);
 
     let is_few = space.len() <= affordable.clamp(FEW_VARIABLES, MOST_MODELLED);
     let mut scaling = if is_few { None } else { Some(Scaling::measure(space)?) };
-    let mut model = if is_few { Model::measure(space)? } else { Model::default() };
+    let mut model = match &mut scaling {
+        Some(scaling) => core::mem::take(&mut scaling.model),
+        None => Model::measure(space, true)?,
+    };
+    // Kinks that cannot be settled are an error only if the descent finds no way down either.
+    let mut kinks = Ok(());
+    if model.is_kinked {
+        match kink::descend_kinks(space) {
+            Ok(Some(lower)) => return Ok(Verdict::Slope(space.whole(&lower.x))),
+            Err(Interrupt::Fail(error)) => kinks = Err(error),
+            result => drop(result?),
+        }
+        if is_few {
+            model = Model::measure(space, false)?;
+        }
+    }
 
     let basis = scaling.as_ref().map_or_else(|| model.basis(), Scaling::basis);
     let effort = Effort { looks, patience: if is_few && model.suspects.is_empty() { 1 } else { 3 } };
     let polished = descend(space, &basis, space.centre().clone(), effort, &|_| false)?.lowest;
-    // A fall within the probes' reach leaves what they showed as it is.
-    let is_in_reach = is_few && model.suspects.is_empty() && -polished.change <= space.levels().target;
-    if !is_in_reach && space.is_lower(&polished)? {
-        return Ok(Verdict::Slope(space.whole(&polished.x)));
+    if !(is_few && model.reaches(space, &polished)) && space.is_lower(&polished)? {
+        let lower = extend(space, &basis, polished)?;
+        return Ok(Verdict::Slope(space.whole(&lower.x)));
     }
+    kinks?;
 
-    let lower = match &mut scaling {
-        Some(scaling) => scaling.explore(space, looks)?,
+    let lower = match &scaling {
+        Some(scaling) => scaling.explore(space, &mut model.suspects, looks)?,
         None if model.suspects.len() > 1 => explore_suspects(space, &model, looks)?,
         None => None,
     };
     if let Some(lower) = lower {
         return Ok(Verdict::Stationary(space.whole(&lower.x)));
     }
-    if let Some(scaling) = scaling {
-        model = scaling.model;
-    }
 
-    let (across, last_look) = (Basis::Dense(model.columns()), space.looks() + STAGES_FOR_SUSPECTS * looks);
-    let (mut is_asymptote, mut is_level) = (false, false);
-    let suspects = model.suspects.iter().map(|suspect| (suspect.step.clone(), suspect.is_one_sided));
-    let mut directions: Vec<_> = suspects.rev().collect();
-    let mut travel = Some(neighbourhood::difference(&space.centre().x, &space.start()));
-    while let Some((direction, is_one_sided)) = directions.pop() {
-        let ahead = follow(space, &across, &direction)?;
-        let behind = match ahead {
-            End::Fall(_) => End::Wall(space.centre().clone()),
-            _ if is_one_sided => End::Wall(space.centre().clone()),
-            _ => follow(space, &across, &scaled(-1.0, &direction))?,
+    // Slopes that are only noise must not carry x along a level valley.
+    let distance = space.length(&space.offset(&polished.x));
+    Ok(match survey(space, &model, STAGES_FOR_SUSPECTS * looks)? {
+        Survey::Lower(lower) => Verdict::Stationary(space.whole(&lower.x)),
+        Survey::Asymptote => Verdict::Asymptote,
+        Survey::Level if distance > Float::sqrt(space.epsilon()) => Verdict::Minimum(None),
+        Survey::Enclosed if is_stride(space, &space.offset(&polished.x)) => Verdict::Slope(space.whole(&polished.x)),
+        Survey::Level | Survey::Enclosed => Verdict::Minimum((distance > 0.0).then(|| space.whole(&polished.x))),
+    })
+}
+
+/// What following the suspects has shown.
+enum Survey {
+    Lower(Sample),
+    Asymptote,
+    /// Some direction stays level.
+    Level,
+    /// The value rises in all.
+    Enclosed,
+}
+
+/// Follows the suspects both ways, for about this many `looks`.
+fn survey(space: &mut Neighbourhood, model: &Model, looks: usize) -> Result<Survey, Interrupt> {
+    let (across, last_look) = (Basis::Dense(model.columns()), space.looks() + looks);
+    let (mut result, mut is_plateau) = (Survey::Enclosed, false);
+    // A plateau may be a cone that holds none of the suspects, but does hold the way that the run has come.
+    let travel = Suspect::along(difference(&space.centre().x, &space.start()));
+    for (index, Suspect { step, is_one_sided, sample, residue }) in model.suspects.iter().chain([&travel]).enumerate() {
+        let is_wanted = match index < model.suspects.len() {
+            true => space.looks() <= last_look,
+            false => is_plateau && !matches!(result, Survey::Asymptote) && space.length(step) > 0.0,
         };
-        if let (End::Fall(lower), _) | (_, End::Fall(lower)) = (&ahead, &behind) {
-            return Ok(Verdict::Stationary(space.whole(&lower.x)));
+        if let Some(sample) = sample
+            && space.is_lower(sample)?
+            && let End::Fall(lower) = fall(space, &across, sample.clone(), &space.offset(&sample.x))?
+        {
+            return Ok(Survey::Lower(lower));
         }
-        is_asymptote = is_asymptote || asymptote::is_asymptote(space, &across, [&ahead, &behind])?;
-        is_level |= [ahead, behind].iter().any(|end| match end {
-            End::Rise(edge) => space.length(&space.offset(&edge.x)) > 1e-2,
-            _ => true,
-        });
-        if space.looks() > last_look {
-            directions.clear();
+        let mut ends = Vec::new();
+        for sign in [1.0, -1.0].into_iter().filter(|&sign| is_wanted && (sign > 0.0 || !is_one_sided)) {
+            let end = follow(space, &across, &scaled(sign, step), *residue)?;
+            match &end {
+                End::Fall(lower) => return Ok(Survey::Lower(lower.clone())),
+                End::Level(_) | End::Wall(_) if matches!(result, Survey::Enclosed) => result = Survey::Level,
+                _ => {}
+            }
+            is_plateau |= space.length(&space.offset(&end.sample().x)) > Float::sqrt(space.first_share());
+            ends.push(end);
         }
-        // A plateau may be a cone that holds none of the suspects, but does hold the way that the run has come.
-        if directions.is_empty() && is_level && !is_asymptote && (model.suspects.len() > 1 || !is_few) {
-            let travel = travel.take().filter(|travel| space.length(travel) > 0.0);
-            directions
-                .extend(travel.map(|travel| (scaled(first_share(space) / space.length(&travel), &travel), false)));
+        if let [ahead, behind] = &ends[..]
+            && !matches!(result, Survey::Asymptote)
+            && asymptote::is_asymptote(space, &across, [ahead, behind])?
+        {
+            result = Survey::Asymptote;
         }
     }
-
-    if model.is_kinked
-        && let Some(lower) = kink::descend_kinks(space)?
-    {
-        return Ok(Verdict::Stationary(space.whole(&lower.x)));
-    }
-    let has_moved = polished.x != space.centre().x && (is_in_reach || !is_level);
-    Ok(if is_asymptote { Verdict::Asymptote } else { Verdict::Minimum(has_moved.then(|| space.whole(&polished.x))) })
+    Ok(result)
 }
 
 /// Sets aside the variables on a bound whose slope into the box is visibly uphill, if values bear that out.
 fn hold_active_bounds(space: &mut Neighbourhood) -> Result<(), Interrupt> {
-    let (share, centre) = (first_share(space), space.centre().clone());
+    let (share, centre) = (space.first_share(), space.centre().clone());
     let inward = |i: usize| space.inward(i) * share * space.sizes()[i];
     let step: Vec<f64> =
         (0..space.len()).map(|i| if inward(i) * centre.gradient[i] > 0.0 { inward(i) } else { 0.0 }).collect();

@@ -4,7 +4,7 @@
 //! again along its own direction. No matrix is formed, so it reaches condition numbers far beyond 1/ε.
 
 use super::descent::Basis;
-use super::neighbourhood::{Neighbourhood, scaled};
+use super::neighbourhood::{Neighbourhood, Sample, scaled};
 use super::probe::{Probe, Side, probe, probe_either_way};
 use crate::error::Interrupt;
 use crate::kernel::vector;
@@ -16,6 +16,9 @@ const LEAST_PIVOT: f64 = 0.02;
 /// Each measurement of a pivot gains two or three digits in its direction.
 const MOST_MEASUREMENTS: usize = 8;
 
+/// A look at this share of a probe's step still crosses any stairs that could have spoiled the probe.
+const LEAST_NEARNESS: f64 = 3e-3;
+
 /// A direction along which values have confirmed that the objective curves upward.
 struct Pivot {
     step: Vec<f64>,
@@ -25,10 +28,18 @@ struct Pivot {
 /// A direction that the model does not vouch for.
 pub(super) struct Suspect {
     pub(super) step: Vec<f64>,
-    /// By how much the value changes over the step, if it does.
-    pub(super) change: Option<f64>,
+    /// A probe's sample, about a step away, if the value changes along it.
+    pub(super) sample: Option<Sample>,
     /// Whether a bound forbids the opposite direction.
     pub(super) is_one_sided: bool,
+    /// The rise that is due only to the step's own error.
+    pub(super) residue: f64,
+}
+
+impl Suspect {
+    pub(super) fn along(step: Vec<f64>) -> Self {
+        Self { step, sample: None, is_one_sided: false, residue: 0.0 }
+    }
 }
 
 /// What probes have shown of the curvature.
@@ -39,15 +50,11 @@ pub(super) struct Model {
     pub(super) is_kinked: bool,
 }
 
-/// The first move of a variable, as a share of its size. On a well-scaled problem it changes half the value's digits.
-pub(super) fn first_share(space: &Neighbourhood) -> f64 {
-    Float::sqrt(Float::sqrt(space.epsilon()))
-}
-
 impl Model {
-    /// It takes one evaluation for each variable, and one more, if the problem is well conditioned.
-    pub(super) fn measure(space: &mut Neighbourhood) -> Result<Self, Interrupt> {
-        let (mut model, mut share) = (Self::default(), first_share(space));
+    /// It takes one evaluation for each variable, and two more, if the problem is well conditioned.
+    /// With `stops_at_kink`, a kink leaves the model unfinished.
+    pub(super) fn measure(space: &mut Neighbourhood, stops_at_kink: bool) -> Result<Self, Interrupt> {
+        let (mut model, mut share) = (Self::default(), space.first_share());
         // Variables on a bound come last, since no other direction may have a part along theirs.
         let mut order: Vec<usize> = (0..space.len()).collect();
         order.sort_by_key(|&i| space.inward(i) != 0.0);
@@ -57,17 +64,24 @@ impl Model {
             let is_one_sided = space.inward(i) != 0.0;
             match probe_either_way(space, &axis, !is_one_sided)? {
                 Some(probe) => {
-                    if probe.is_bowl(space) && !(0.5..2.0).contains(&(space.length(&probe.step) / share)) {
-                        share = space.length(&probe.step).min(first_share(space));
+                    if probe.is_bowl(space) {
+                        if space.centre().x[i] != 0.0 {
+                            space.limit_size(i, probe.step[i]);
+                        }
+                        // The next variable is likely to need the same share of its size.
+                        share = space.length(&probe.step).min(space.first_share());
                     }
                     model.is_kinked |= !is_one_sided && probe.is_kinked(space);
+                    if model.is_kinked && stops_at_kink {
+                        return Ok(model);
+                    }
                     model.add(space, probe, is_one_sided)?;
                 }
-                None => model.suspects.push(Suspect { step: axis, change: None, is_one_sided }),
+                None => model.suspects.push(Suspect { is_one_sided, ..Suspect::along(axis) }),
             }
         }
-        model.check_other_sides(space)?;
-        Ok(model)
+        // Probes that noise has let agree by chance are worth nothing.
+        if model.check_other_sides(space)? { Self::measure(space, stops_at_kink) } else { Ok(model) }
     }
 
     /// Makes the direction of a probe conjugate to the pivots, and files it as one of them or as a suspect.
@@ -86,14 +100,14 @@ impl Model {
                 break;
             }
             if !is_smooth || is_clear || measurements == MOST_MEASUREMENTS {
-                self.suspects.push(Suspect { step, change: Some(latest.sample.change.abs()), is_one_sided });
+                self.suspects.push(Suspect { sample: Some(latest.sample), is_one_sided, ..Suspect::along(step) });
                 break;
             }
             let stretch = Float::sqrt(latest.curvature.abs() / curvature.abs()).min(1.0 / Float::sqrt(space.epsilon()));
             match probe(space, &scaled(stretch, &step))? {
                 Side::Probed(probe) => latest = probe,
                 _ => {
-                    self.suspects.push(Suspect { step, change: None, is_one_sided });
+                    self.suspects.push(Suspect { is_one_sided, ..Suspect::along(step) });
                     break;
                 }
             }
@@ -102,35 +116,55 @@ impl Model {
     }
 
     /// Each probe saw one side only, and the other may be another piece of the objective. One look checks them all.
-    fn check_other_sides(&mut self, space: &mut Neighbourhood) -> Result<(), Interrupt> {
-        let Some(least) = self.pivots.iter().map(|pivot| pivot.curvature).reduce(f64::min) else { return Ok(()) };
-        let level = least.max(space.levels().target);
+    /// Returns whether that has shown more noise instead.
+    fn check_other_sides(&mut self, space: &mut Neighbourhood) -> Result<bool, Interrupt> {
+        let Some(least) = self.pivots.iter().map(|pivot| pivot.curvature).reduce(f64::min) else { return Ok(false) };
+        let (level, centre) = (least.max(space.levels().least), space.centre().clone());
         let mut step = vec![0.0; space.len()];
         for pivot in &self.pivots {
             vector::axpby(&mut step, 1.0, -Float::sqrt(level / pivot.curvature), &pivot.step);
         }
         let (sample, rise) = (space.look(1.0, &step)?, level * self.pivots.len() as f64 / 2.0);
-        let is_clipped =
-            (0..space.len()).any(|i| [space.bounds(i).0, space.bounds(i).1].contains(&sample.x[i]) && step[i] != 0.0);
-        let missing = rise + vector::dot(&step, &space.centre().gradient) - sample.change;
-        // Half of one direction's part in the rise may be missing.
-        if !is_clipped && !(missing.abs() <= level / 4.0 + space.levels().visible) {
-            self.is_kinked |= missing < 0.0;
-            let suspect = |pivot: &Pivot| Suspect {
-                step: scaled(-1.0, &pivot.step),
-                change: Some(pivot.curvature / 2.0),
-                is_one_sided: true,
-            };
-            for pivot in core::mem::take(&mut self.pivots) {
-                let change = space.look(-1.0, &pivot.step)?.change + vector::dot(&pivot.step, &space.centre().gradient);
-                if change > pivot.curvature / 4.0 {
-                    self.pivots.push(pivot);
-                } else {
-                    self.suspects.push(suspect(&pivot));
-                }
+        // The levels have only assumed the noise. So near that the rise is all but gone, what is left is noise.
+        let nearness = Float::sqrt(space.levels().visible / rise).max(LEAST_NEARNESS);
+        let near = space.look(nearness, &step)?;
+        let expected = nearness * nearness * rise;
+        let unexplained = near.change - expected - vector::dot(&space.offset(&near.x), &centre.gradient);
+        if unexplained.abs() > expected + space.levels().visible {
+            let noise = space.measure_noise(&centre, &step, nearness, 0.1)?;
+            if space.add_noise(noise) && space.levels().least > least {
+                return Ok(true);
             }
         }
-        Ok(())
+        let is_clipped = |i: usize| step[i] != 0.0 && [space.bounds(i).0, space.bounds(i).1].contains(&sample.x[i]);
+        let missing = rise + vector::dot(&step, &centre.gradient) - sample.change;
+        // Half of one direction's part in the rise may be missing.
+        if (0..space.len()).any(is_clipped) || missing.abs() <= level / 4.0 + space.levels().visible {
+            return Ok(false);
+        }
+        let noise = space.measure_noise(&centre, &step, 0.1, 0.1)?;
+        if noise > missing.abs() / 16.0 && space.add_noise(noise) {
+            return Ok(true);
+        }
+        for pivot in core::mem::take(&mut self.pivots) {
+            let sample = space.look(-1.0, &pivot.step)?;
+            let share = (sample.change + vector::dot(&pivot.step, &centre.gradient)) / (pivot.curvature / 2.0);
+            self.is_kinked |= share > 2.0;
+            if share > 0.5 {
+                self.pivots.push(pivot);
+            } else {
+                self.suspects.push(Suspect::along(pivot.step));
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether `sample` is so near the model's minimum, and the centre, that the probes hold for it too.
+    pub(super) fn reaches(&self, space: &Neighbourhood, sample: &Sample) -> bool {
+        let gain =
+            |pivot: &Pivot| (vector::dot(&pivot.step, &sample.gradient) / Float::sqrt(2.0 * pivot.curvature)).powi(2);
+        let is_near = self.pivots.iter().all(|pivot| -sample.change <= pivot.curvature / 16.0);
+        self.suspects.is_empty() && is_near && self.pivots.iter().map(gain).sum::<f64>() <= space.levels().visible
     }
 
     /// The directions that the model vouches for, each of unit curvature.
@@ -140,7 +174,8 @@ impl Model {
 
     /// Those, and the suspects along which the value changes.
     pub(super) fn basis(&self) -> Basis {
-        let column = |suspect: &Suspect| Some(scaled(1.0 / Float::sqrt(suspect.change?), &suspect.step));
+        let column =
+            |suspect: &Suspect| Some(scaled(1.0 / Float::sqrt(suspect.sample.as_ref()?.change.abs()), &suspect.step));
         Basis::Dense(self.columns().into_iter().chain(self.suspects.iter().filter_map(column)).collect())
     }
 }

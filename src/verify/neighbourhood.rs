@@ -15,7 +15,7 @@ const VISIBLE: f64 = 8.0;
 /// However noisy the value is, the levels of a probe are set as if it had this relative precision.
 const COARSEST: f64 = 1e-6;
 /// A move of this many units in the last place changes the rounding of whatever is computed from it.
-pub(super) const FEW_ULPS: f64 = 16.0;
+const FEW_ULPS: f64 = 16.0;
 
 /// The objective as the verification calls it: to be minimized, and with any L1 term in both value and gradient.
 pub(crate) trait Function {
@@ -160,6 +160,17 @@ impl<'a> Neighbourhood<'a> {
         &self.sizes
     }
 
+    /// Learns that a `step` of a variable shows its curvature, so that its unit is no larger than that suggests.
+    pub(super) fn limit_size(&mut self, variable: usize, step: f64) {
+        let unit = (step.abs() / self.first_share()).max(self.centre.x[variable].abs());
+        self.sizes[variable] = self.sizes[variable].min(unit);
+    }
+
+    /// The first move of a variable, as a share of its size. On a well-scaled problem it changes half the value's digits.
+    pub(super) fn first_share(&self) -> f64 {
+        Float::sqrt(Float::sqrt(self.epsilon()))
+    }
+
     /// Where the run began.
     pub(super) fn start(&self) -> Vec<f64> {
         self.variables.iter().map(|&i| self.candidate.start[i]).collect()
@@ -217,6 +228,12 @@ impl<'a> Neighbourhood<'a> {
         step.iter().zip(&self.sizes).fold(0.0, |length, (step, size)| length.max(step.abs() / size))
     }
 
+    /// The variable that `step` moves the most for its size.
+    pub(super) fn leading(&self, step: &[f64]) -> usize {
+        let share = |i: usize| step[i].abs() / self.sizes[i];
+        (0..step.len()).max_by(|&i, &j| share(i).total_cmp(&share(j))).unwrap_or_default()
+    }
+
     /// The multiple of `direction` that moves some entry of `from` by one unit in its last place.
     pub(super) fn ulp(&self, from: &[f64], direction: &[f64]) -> f64 {
         let Format { epsilon, least, .. } = self.candidate.format;
@@ -264,6 +281,16 @@ impl<'a> Neighbourhood<'a> {
         self.candidate.start_value - self.candidate.value
     }
 
+    /// The larger of the value and its fall.
+    pub(super) fn scale(&self) -> f64 {
+        self.candidate.value.abs().max(self.fall())
+    }
+
+    /// Whether values tie only because they are large, so that slopes still tell which way is down.
+    pub(super) fn has_sharp_slopes(&self) -> bool {
+        !self.candidate.hints.differenced && self.noise <= 2.0 * self.epsilon() * self.candidate.value.abs()
+    }
+
     /// The typical error of a value next to the centre, as far as it is known.
     pub(super) fn noise(&self) -> f64 {
         self.noise
@@ -278,7 +305,7 @@ impl<'a> Neighbourhood<'a> {
 
     /// The levels above this `noise`: a quarter, a half and three quarters of the digits that the value has.
     pub(super) fn levels_above(&self, noise: f64) -> Levels {
-        let scale = self.candidate.value.abs().max(self.fall());
+        let scale = self.scale();
         let precision = (noise / scale).min(COARSEST).max(self.epsilon());
         let precision = if scale > noise { precision } else { COARSEST };
         let quarter = 1.0 / Float::sqrt(Float::sqrt(precision));
@@ -303,18 +330,22 @@ impl<'a> Neighbourhood<'a> {
         noise::estimate(&mut change, shortest, longest)
     }
 
-    /// The noise at a sample. Away from the centre, terms can be far larger and cancel.
-    pub(super) fn noise_at(&mut self, sample: &Sample) -> Result<f64, Interrupt> {
-        // Back towards the centre, so as to stay in the box, and askew, so as to leave any valley.
-        let back = difference(&self.centre.x, &sample.x);
-        let direction: Vec<f64> = back.into_iter().map(|entry| entry * self.random().abs()).collect();
-        let epsilon = self.epsilon();
-        Ok(self.measure_noise(sample, &direction, FEW_ULPS * epsilon, Float::cbrt(epsilon))?.max(self.noise))
+    /// The noise at a sample that was reached by `step`. Away from the centre, terms can be far larger and cancel.
+    pub(super) fn noise_at(&mut self, sample: &Sample, step: &[f64]) -> Result<f64, Interrupt> {
+        // Part of the value may move in stairs, which a spacing of a few units in the last place would not reach.
+        let mut spacing = (Float::sqrt(self.epsilon()) / self.length(step)).min(0.05);
+        // Up the wall of a valley the values are larger, and so is their rounding.
+        let wall = (self.look_at(self.advance(&sample.x, -10.0 * spacing, step))?.change - sample.change).abs();
+        spacing *= Float::sqrt(sample.change.abs() / wall).min(1.0);
+        let longest = (16.0 * spacing).max(Float::cbrt(self.epsilon()));
+        // Backwards, so as to stay in the box.
+        Ok(self.measure_noise(sample, &scaled(-1.0, step), spacing, longest)?.max(self.noise))
     }
 
     /// Whether a sample is below the centre by more than the noise at either.
     pub(super) fn is_lower(&mut self, sample: &Sample) -> Result<bool, Interrupt> {
-        Ok(sample.change < -self.levels().visible && sample.change < -VISIBLE * self.noise_at(sample)?)
+        let step = self.offset(&sample.x);
+        Ok(sample.change < -self.levels().visible && sample.change < -VISIBLE * self.noise_at(sample, &step)?)
     }
 }
 

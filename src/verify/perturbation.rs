@@ -5,7 +5,7 @@
 //! hides a saddle from every direction that the gradient suggests.
 
 use super::descent::{Basis, Effort, descend};
-use super::model::{Model, Suspect, first_share};
+use super::model::{Model, Suspect};
 use super::neighbourhood::{Neighbourhood, Sample, scaled};
 use super::probe::{Probe, Side, probe, probe_either_way};
 use crate::error::Interrupt;
@@ -27,6 +27,8 @@ const FARTHEST_STRETCH: f64 = 10.0;
 const OUTLYING: f64 = 300.0;
 /// Each round of that at least halves the number of decades between the units.
 const MOST_RESCALINGS: usize = 12;
+/// So many variables without curvature are followed one by one. The rest move only together.
+const MOST_IDLE_VARIABLES: usize = 16;
 /// Steps of a descent in a row that may show no progress. With values that tie, its gradient norm is all but monotone.
 const PATIENCE: usize = 8;
 
@@ -49,7 +51,7 @@ pub(super) struct Scaling {
 
 impl Scaling {
     pub(super) fn measure(space: &mut Neighbourhood) -> Result<Self, Interrupt> {
-        let mut units = scaled(first_share(space), space.sizes());
+        let mut units = scaled(space.first_share(), space.sizes());
         let (mut direction, mut model) = (random_direction(space, &units), Model::default());
         if vector::dot(&direction, &space.centre().gradient) > 0.0 {
             (0..units.len()).filter(|&i| space.inward(i) == 0.0).for_each(|i| direction[i] = -direction[i]);
@@ -59,7 +61,7 @@ impl Scaling {
         if !latest.as_ref().is_some_and(|probe| probe.is_bowl(space)) {
             model.is_kinked = latest.as_ref().is_some_and(|probe| probe.is_kinked(space));
             let step = latest.as_ref().map_or(&direction, |probe| &probe.step).clone();
-            model.suspects.push(Suspect { step, change: None, is_one_sided: false });
+            model.suspects.push(Suspect::along(step));
         }
         for _ in 0..MOST_RESCALINGS {
             let Some(known) = &latest else { break };
@@ -70,6 +72,17 @@ impl Scaling {
             direction = random_direction(space, &units);
             let Side::Probed(next) = probe(space, &direction)? else { break };
             latest = Some(next);
+        }
+        if let Some(probe) = &latest {
+            probe.add_rounding(space);
+            // A variable that still has next to no part is on a plateau of its own, or is unused.
+            let parts = parts(&units, probe);
+            let slight = Magnitudes::of(&parts).typical() / OUTLYING.powi(2);
+            for i in (0..units.len()).filter(|&i| parts[i] <= slight).take(MOST_IDLE_VARIABLES) {
+                let mut axis = vec![0.0; units.len()];
+                axis[i] = if space.inward(i) < 0.0 { -units[i] } else { units[i] };
+                model.suspects.push(Suspect { is_one_sided: space.inward(i) != 0.0, ..Suspect::along(axis) });
+            }
         }
         Ok(Self { units, probe: latest, model })
     }
@@ -82,7 +95,12 @@ impl Scaling {
 
     /// Descends from the random move, within a budget of `looks`. Returns a lower sample, if it finds one.
     /// What it leaves of the move becomes a suspect.
-    pub(super) fn explore(&mut self, space: &mut Neighbourhood, looks: usize) -> Result<Option<Sample>, Interrupt> {
+    pub(super) fn explore(
+        &self,
+        space: &mut Neighbourhood,
+        suspects: &mut Vec<Suspect>,
+        looks: usize,
+    ) -> Result<Option<Sample>, Interrupt> {
         let Some(probe) = &self.probe else { return Ok(None) };
         let (basis, units, last_look) = (self.basis(), &self.units, space.looks() + looks);
         let centre = space.centre().x.clone();
@@ -106,7 +124,8 @@ impl Scaling {
             }
             let is_level = descent.lowest.change <= level.max(space.levels().least);
             if !(descent.is_finished && is_level) || space.length(&step) > FARTHEST_STRETCH {
-                self.model.suspects.push(Suspect { step, change: None, is_one_sided: false });
+                let residue = if is_level { descent.lowest.change } else { 0.0 };
+                suspects.push(Suspect { residue, ..Suspect::along(step) });
                 return Ok(None);
             }
             (sample, back) = (space.look(STRETCH, &step)?, STRETCH * back);
@@ -114,10 +133,14 @@ impl Scaling {
     }
 }
 
+/// Each variable's part in the probe's curvature, were it to move by its unit.
+fn parts(units: &[f64], probe: &Probe) -> Vec<f64> {
+    units.iter().zip(&probe.gradient_change).map(|(unit, change)| (unit * change).abs()).collect()
+}
+
 /// Gives a new unit to each variable whose part in the probe's curvature is outlying. Returns whether any was.
 fn rescale(space: &Neighbourhood, units: &mut [f64], probe: &Probe) -> bool {
-    let parts: Vec<f64> =
-        units.iter().zip(&probe.gradient_change).map(|(unit, change)| (unit * change).abs()).collect();
+    let parts = parts(units, probe);
     let typical = Magnitudes::of(&parts).typical();
     let is_outlying = |part: &f64| *part > OUTLYING * typical || (*part > 0.0 && *part < typical / OUTLYING);
     // A part is a random sum, which now and then is small by chance, but never large.
@@ -151,10 +174,10 @@ pub(super) fn explore_suspects(
     let Side::Probed(probe) = probe(space, &direction)? else { return Ok(None) };
     let (rise, stretch) = (probe.sample.change.abs(), space.length(&probe.step) / space.length(&direction));
     let mut columns = model.columns();
-    for Suspect { step, change, .. } in &model.suspects {
+    for Suspect { step, sample, .. } in &model.suspects {
         // A level direction has shown no unit of its own, but may now have a slope.
         let by_slope = rise / vector::dot(step, &probe.sample.gradient).abs();
-        let length = if change.is_none() && by_slope.is_finite() { by_slope.max(stretch) } else { stretch };
+        let length = if sample.is_none() && by_slope.is_finite() { by_slope.max(stretch) } else { stretch };
         columns.push(scaled(length / Float::sqrt(rise), step));
     }
     let (effort, level) = (Effort { looks, patience: 2 }, LEVEL * rise);

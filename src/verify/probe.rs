@@ -9,6 +9,8 @@ use num_traits::Float;
 
 /// The share of the curvature by which the value may differ from a parabola's. For x³ at 0 it is ⅙, and for x⁴, ¼.
 const TOLERANCE: f64 = 0.05;
+/// Values have confirmed a bowl, so their noise is at most this share of its rise.
+const MOST_ROUNDING: f64 = 1e-3;
 /// How often more noise may be found along one direction.
 const MOST_NOISE_ESTIMATES: usize = 3;
 /// A gradient is wrong if the values contradict it alike at this many distances, each this multiple of the last.
@@ -56,6 +58,26 @@ impl Probe {
         self.agrees(space) && self.curvature > self.start_slope.abs() && self.curvature > space.levels().visible
     }
 
+    /// Whether the step is short beside x itself, or its rise small beside the value, whatever the variable's size.
+    fn is_local(&self, space: &Neighbourhood) -> bool {
+        let i = space.leading(&self.step);
+        self.step[i].abs() <= space.first_share() * space.centre().x[i].abs()
+            || self.curvature <= space.first_share() * space.scale()
+    }
+
+    /// Counts as noise what rounding x does to the value, if the probe moved its variables by equal parts.
+    ///
+    /// The loss rounds what it computes from x, which is as if each variable were off by some hundred units in its last
+    /// place. No probe can check a gradient over less.
+    pub(super) fn add_rounding(&self, space: &mut Neighbourhood) {
+        let (epsilon, moved) =
+            (space.epsilon(), self.step.iter().zip(&space.centre().x).filter(|(step, _)| **step != 0.0));
+        let share = moved.clone().map(|(step, x)| (epsilon * x / step).powi(2)).sum::<f64>() / moved.count() as f64;
+        if self.is_bowl(space) {
+            space.add_noise(self.curvature * (share / Float::cbrt(epsilon)).min(MOST_ROUNDING));
+        }
+    }
+
     /// Whether the slope rose at once, as it does across a kink, and not along the way.
     pub(super) fn is_kinked(&self, space: &Neighbourhood) -> bool {
         self.curvature > 0.0 && self.discrepancy() > 0.0 && !self.agrees(space)
@@ -81,9 +103,10 @@ pub(super) enum Side {
 pub(super) fn probe(space: &mut Neighbourhood, direction: &[f64]) -> Result<Side, Interrupt> {
     // Where the value all but vanishes, its levels would ask for a step too short for the gradient to resolve.
     let resolvable = Float::cbrt(space.epsilon()).powi(2) / space.length(direction);
+
     let outcome = match calibrate(space, direction, resolvable)? {
         Outcome::Abrupt(sample) => match Probe::new(space, sample.clone())? {
-            Some(probe) if probe.is_bowl(space) => return Ok(Side::Probed(probe)),
+            Some(probe) if probe.is_bowl(space) && probe.is_local(space) => return Ok(Side::Probed(probe)),
             _ if space.length(&space.offset(&sample.x)) > 2.0 * resolvable * space.length(direction) => {
                 Outcome::Abrupt(sample)
             }
@@ -104,7 +127,11 @@ pub(super) fn probe_with_care(space: &mut Neighbourhood, direction: &[f64]) -> R
     for _ in 0..MOST_NOISE_ESTIMATES {
         let noise = match &side {
             Side::Probed(probe) if !probe.agrees(space) => {
-                let noise = space.measure_noise(&centre, &probe.step, Float::sqrt(space.epsilon()), 0.1)?;
+                // Stairs show only over the whole step. So do kinks, but slopes explain what those do to the value.
+                let may_be_stairs =
+                    probe.excess().abs() > space.levels().visible && !space.candidate().hints.differenced;
+                let spacing = if may_be_stairs { 0.1 } else { Float::sqrt(space.epsilon()) };
+                let noise = space.measure_noise(&centre, &probe.step, spacing, 0.1)?;
                 if probe.excess().abs() > space.levels_above(noise).visible {
                     noise.max(audit(space, probe)?)
                 } else {
@@ -123,11 +150,8 @@ pub(super) fn probe_with_care(space: &mut Neighbourhood, direction: &[f64]) -> R
         }
         side = probe(space, direction)?;
     }
-    if let Side::Probed(probe) = &side
-        && probe.is_bowl(space)
-    {
-        // Rounding x itself moves the value this far.
-        space.add_noise(probe.curvature * space.ulp(&centre.x, &probe.step).min(1.0).powi(2));
+    if let Side::Probed(probe) = &side {
+        probe.add_rounding(space);
     }
     Ok(side)
 }
@@ -138,12 +162,13 @@ pub(super) fn probe_with_care(space: &mut Neighbourhood, direction: &[f64]) -> R
 /// grows in proportion to the distance, until the curvature hides it, is neither noise nor a jump.
 fn audit(space: &mut Neighbourhood, first: &Probe) -> Result<f64, Interrupt> {
     let is_telling = |probe: &Probe| probe.excess().abs() > probe.curvature.abs();
-    if !is_telling(first) {
+    // A gradient that has only underflowed misses nothing that counts beside the run's fall.
+    if !is_telling(first) || first.excess().abs() / space.length(&first.step) <= space.epsilon() * space.fall() {
         return Ok(0.0);
     }
     let (rate, mut streak) = (first.excess(), 0);
     let mut size = (4.0 * space.levels().visible / rate.abs()).max(AUDIT_STRIDE.powi(1 - AUDIT_DISTANCES as i32));
-    while size * space.length(&first.step) < 1.0 || streak < AUDIT_DISTANCES {
+    while size * space.length(&first.step) < space.first_share() || streak < AUDIT_DISTANCES {
         let sample = space.look(size, &first.step)?;
         let Some(probe) = Probe::new(space, sample)?.filter(|probe| probe.step.iter().any(|&s| s != 0.0)) else {
             break;

@@ -22,12 +22,15 @@ pub(super) fn at_end_of_range(space: &mut Neighbourhood) -> Result<Option<bool>,
 }
 
 /// Whether the value has fallen to where its own rounding, or overflow, swallows any further fall.
-pub(super) fn is_swallowed(space: &mut Neighbourhood) -> Result<bool, Interrupt> {
+/// `is_blocked` says that something stands in the way down.
+pub(super) fn is_swallowed(space: &mut Neighbourhood, is_blocked: bool) -> Result<bool, Interrupt> {
     let (candidate, fall) = (space.candidate(), space.fall());
     if !(fall > 2.0 * candidate.start_value.abs()) {
         return Ok(false);
     }
-    if candidate.value < -END_OF_RANGE * candidate.format.greatest {
+    // From here on, squares overflow.
+    let huge = Float::sqrt(END_OF_RANGE * candidate.format.greatest);
+    if candidate.value < -huge * huge || (is_blocked && vector::largest(&candidate.x).max(-candidate.value) > huge) {
         return Ok(true);
     }
     if space.noise() < SWALLOWED * fall {
@@ -35,6 +38,6 @@ pub(super) fn is_swallowed(space: &mut Neighbourhood) -> Result<bool, Interrupt>
     }
     // A loss that is as noisy at the start has not fallen at all.
     let start = space.look_at(space.start())?;
-    let (way, epsilon) = (difference(&space.centre().x, &start.x), space.epsilon());
-    Ok(space.measure_noise(&start, &way, epsilon * epsilon, epsilon)? < SWALLOWED * space.noise())
+    let way = difference(&space.centre().x, &start.x);
+    Ok(space.measure_noise(&start, &way, 0.0, space.epsilon())? < SWALLOWED * space.noise())
 }

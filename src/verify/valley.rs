@@ -5,15 +5,18 @@ use super::descent::{Basis, Effort, descend};
 use super::neighbourhood::{Levels, Neighbourhood, Sample, difference, scaled};
 use crate::error::Interrupt;
 use crate::kernel::vector;
-use alloc::vec::Vec;
 use num_traits::Float;
 
-/// Between these multiples of a variable's size, a plateau is crossed in short strides, since a dip may be narrow.
+/// Between these multiples of a variable's size, a plateau is crossed by doublings, since a dip may be narrow.
 const CAREFUL: core::ops::Range<f64> = 0.1..1e4;
+/// On the way to the origin, where features are likeliest, it is crossed by way of these shares of the variable.
+const LANDMARKS: [f64; 5] = [0.5, 0.25, 0.06, 0.004, 0.0];
+/// Within this multiple of a variable's size, the loss is taken to be computed as well as at the centre.
+const NEAR: f64 = 2.0;
 /// What one return to the floor of a valley may spend, and one side of a valley.
-const RELAXATION: Effort = Effort { looks: 12, patience: 1 };
+const RELAXATION: Effort = Effort { looks: 24, patience: 2 };
 const MOST_LOOKS: usize = 200;
-/// A rise that a return to the floor cuts to this share was the valley's wall.
+/// A rise that a return to the floor has cut to this share, and is still cutting, was the valley's wall.
 const WALL_SHARE: f64 = 1e-6;
 /// A valley that can be followed only in steps shorter than this share of the way so far has been lost.
 const LEAST_GROWTH: f64 = 1.05;
@@ -30,6 +33,13 @@ pub(super) enum End {
     Wall(Sample),
 }
 
+impl End {
+    pub(super) fn sample(&self) -> &Sample {
+        let (Self::Fall(sample) | Self::Rise(sample) | Self::Level(sample) | Self::Wall(sample)) = self;
+        sample
+    }
+}
+
 /// Descends to the floor of a valley, whose walls `across` spans.
 pub(super) fn relax(
     space: &mut Neighbourhood,
@@ -37,29 +47,37 @@ pub(super) fn relax(
     sample: Sample,
     levels: &Levels,
 ) -> Result<(Sample, bool), Interrupt> {
-    let floor = levels.visible.max(WALL_SHARE * sample.change);
-    if !(sample.change > floor) {
+    if !(sample.change > levels.visible && sample.change.is_finite()) {
         return Ok((sample, true));
     }
-    let mut descent = descend(space, across, sample, RELAXATION, &|sample| sample.change <= floor)?;
-    if descent.lowest.change <= floor {
-        descent.lowest.change = descent.lowest.change.min(0.0);
+    let wall = sample.change;
+    let mut descent = descend(space, across, sample, RELAXATION, &|sample| sample.change <= levels.visible)?;
+    if !descent.is_finished && descent.lowest.change <= WALL_SHARE * wall {
+        (descent.lowest.change, descent.is_finished) = (descent.lowest.change.min(0.0), true);
     }
     Ok((descent.lowest, descent.is_finished))
 }
 
 /// Follows the valley that sets out along `direction`, and whose walls `across` spans.
-pub(super) fn follow(space: &mut Neighbourhood, across: &Basis, direction: &[f64]) -> Result<End, Interrupt> {
+/// Changes like `residue` are of no account: the direction itself is that far off the floor.
+pub(super) fn follow(
+    space: &mut Neighbourhood,
+    across: &Basis,
+    direction: &[f64],
+    residue: f64,
+) -> Result<End, Interrupt> {
     let (shortest, longest) = (2.0 * space.ulp(&space.centre().x, direction), farthest(space, direction));
     let (unit, last_look) = (space.length(direction), space.looks() + MOST_LOOKS);
+    let leading = space.leading(direction);
+    let to_origin = -space.centre().x[leading] / direction[leading];
     let mut bracket = Bracket::new(shortest, longest);
     // Each point has its size: how far along the valley it is, as a multiple of `direction`.
     let (mut level, mut beyond) = ((0.0, space.centre().clone()), None::<(f64, Sample)>);
-    let (mut size, mut tangent, mut most_growth) = (shortest.max(1.0), direction.to_vec(), f64::INFINITY);
-    // The noise at size 1, if it grows as cancelling squares make it.
-    let mut noise = 0.0;
+    let first = (space.first_share() / unit).max(shortest);
+    let (mut size, mut tangent, mut most_growth) = (first, direction.to_vec(), f64::INFINITY);
+    let mut noise = space.noise().max(residue);
     loop {
-        let levels = space.levels_above(space.noise().max(noise * size * size));
+        let levels = space.levels_above(noise);
         let sample = space.look_at(space.advance(&level.1.x, size - level.0, &tangent))?;
         if sample.x == level.1.x && beyond.is_none() {
             return Ok(End::Level(level.1));
@@ -76,12 +94,15 @@ pub(super) fn follow(space: &mut Neighbourhood, across: &Basis, direction: &[f64
         }
         let is_short = levels.is_too_short(sample.change);
         if !is_short && sample.change.is_finite() && (beyond.is_none() || !levels.is_too_long(sample.change)) {
-            let here = space.noise_at(&sample)?;
-            if space.levels_above(here).visible >= sample.change.abs() {
-                (noise, beyond, bracket) = (here / (size * size), None, Bracket::new(shortest, longest));
+            let here = space.noise_at(&sample, &scaled(size, &tangent))?;
+            if here > 2.0 * noise && space.levels_above(here).is_too_short(sample.change) {
+                (noise, beyond) = (here, None);
+                bracket.reopen();
                 sample.change = 0.0;
+            } else if sample.change < 0.0 && (size * unit <= NEAR || !levels.is_too_long(sample.change)) {
+                return fall(space, across, sample, &scaled(size, &tangent));
             } else if !levels.is_too_long(sample.change) {
-                return conclude(space, sample, &scaled(size, &tangent));
+                return rise(space, across, (size, sample), &level, noise.max(here));
             }
         }
         let mut next = bracket.next(size, sample.change, &levels);
@@ -97,10 +118,18 @@ pub(super) fn follow(space: &mut Neighbourhood, across: &Basis, direction: &[f64
             }
             Some(_) => {}
             None => {
-                let careful =
-                    if size * unit < CAREFUL.end { (STRIDE * size).max(CAREFUL.start / unit) } else { longest };
-                next = next.map(|next| next.min(careful).min(most_growth * size));
+                let careful = if size * unit < CAREFUL.end { (2.0 * size).max(CAREFUL.start / unit) } else { longest };
+                let landmarks = LANDMARKS.iter().map(|share| (1.0 - share) * to_origin);
+                let landmark = landmarks.filter(|&landmark| landmark > size).fold(careful, f64::min);
+                next = next.map(|next| next.min(landmark).min(most_growth * size));
             }
+        }
+        // A jump that is as nothing beside the run's fall is the first of the value's own stairs.
+        if next.is_none()
+            && let Some((at, jump)) = beyond.take_if(|(_, jump)| jump.change.abs() <= space.epsilon() * space.scale())
+        {
+            (noise, next) = (jump.change.abs(), Some(at));
+            bracket.reopen();
         }
         match next {
             Some(next) if space.looks() <= last_look => size = next,
@@ -110,30 +139,59 @@ pub(super) fn follow(space: &mut Neighbourhood, across: &Basis, direction: &[f64
     }
 }
 
-/// What the first change along a valley means. `step` is the way there, as the valley now heads.
-fn conclude(space: &mut Neighbourhood, mut sample: Sample, step: &[f64]) -> Result<End, Interrupt> {
-    if sample.change > 0.0 {
-        return Ok(End::Rise(sample));
+/// Checks that no dip lies between the last `level` point of a valley and the `edge` at which it rises.
+fn rise(
+    space: &mut Neighbourhood,
+    across: &Basis,
+    (size, edge): (f64, Sample),
+    level: &(f64, Sample),
+    noise: f64,
+) -> Result<End, Interrupt> {
+    let (way, levels) = (difference(&edge.x, &level.1.x), space.levels_above(noise));
+    let (mut share, mut change) = (1.0, edge.change);
+    while change > levels.visible && share * (size - level.0) > STRIDE * level.0.max(space.epsilon() * size) {
+        share /= STRIDE;
+        let nearer = space.look_at(space.advance(&level.1.x, share, &way))?;
+        let nearer = relax(space, across, nearer, &levels)?.0;
+        if nearer.change < -levels.visible {
+            return fall(space, across, nearer, &scaled(share, &way));
+        }
+        change = nearer.change;
     }
-    // A fall with no slope to it is the work of underflow or overflow.
-    if !(space.differentiate(&mut sample)? && vector::dot(&sample.gradient, step) < sample.change / 16.0) {
-        return Ok(End::Wall(space.centre().clone()));
-    }
-    Ok(End::Fall(extend(space, sample)?))
+    Ok(End::Rise(edge))
 }
 
-/// Goes on along the line from the centre through `lowest`, for as long as the value falls.
-pub(super) fn extend(space: &mut Neighbourhood, mut lowest: Sample) -> Result<Sample, Interrupt> {
-    let mut growth = STRIDE;
-    loop {
-        let step: Vec<f64> = space.offset(&lowest.x);
-        let mut sample = space.look(growth, &step)?;
+/// Follows a fall to its end. `step` is the way to the `sample` that shows it, as the valley now heads.
+pub(super) fn fall(
+    space: &mut Neighbourhood,
+    across: &Basis,
+    mut sample: Sample,
+    step: &[f64],
+) -> Result<End, Interrupt> {
+    // Far out, a fall with no slope to it is the work of underflow or overflow.
+    let is_near = space.length(&space.offset(&sample.x)) <= NEAR;
+    if !(space.differentiate(&mut sample)? && (is_near || vector::dot(&sample.gradient, step) < sample.change / 16.0)) {
+        return Ok(End::Wall(space.centre().clone()));
+    }
+    Ok(End::Fall(extend(space, across, sample)?))
+}
+
+/// Goes on from the centre through `lowest`, for as long as the floor of that valley falls.
+pub(super) fn extend(space: &mut Neighbourhood, across: &Basis, mut lowest: Sample) -> Result<Sample, Interrupt> {
+    let (mut growth, last_look) = (STRIDE, space.looks() + MOST_LOOKS);
+    while space.looks() < last_look {
+        let step = space.offset(&lowest.x);
+        let sample = space.look(growth, &step)?;
+        // A straight valley falls in proportion to the distance.
+        let is_on_floor = |sample: &Sample| sample.change <= 0.9 * growth * lowest.change;
+        let mut sample = descend(space, across, sample, RELAXATION, &is_on_floor)?.lowest;
         if !(sample.change < lowest.change && space.differentiate(&mut sample)?) {
-            return Ok(lowest);
+            break;
         }
-        if space.length(&step) > CAREFUL.end {
-            growth = (growth * growth).min(1.0 / space.epsilon());
+        if space.length(&step) > CAREFUL.end && is_on_floor(&sample) {
+            growth = (growth * growth).min(1.0 / space.first_share());
         }
         lowest = sample;
     }
+    Ok(lowest)
 }

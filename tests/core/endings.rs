@@ -1,5 +1,6 @@
 //! `converged()` means a local minimum: not a saddle, a plateau, or a place on the way to infinity.
 
+use crate::draws::Draws;
 use crate::problems::*;
 use downhill::{Error, Result, Scalar, prelude::*};
 use std::cell::Cell;
@@ -40,15 +41,15 @@ fn runs(f: Loss, start: &[f64]) -> Vec<Run> {
     let hill = from_fn(|x: &Vec<f64>, g: &mut Vec<f64>| affine(f, -1.0, 0.0)(x, g));
     let maximum = default.maximize(&hill, start.to_vec()).map(|mut solution| (solution.value *= -1.0, solution).1);
     let open = GradientDescent::quasi_newton().bounds(f64::NEG_INFINITY, f64::INFINITY).l1(0.0);
-    let results = [
-        ("minimize", 1e-6, solve(&*default, f, start)),
-        ("lbfgs", 1e-6, solve(&GradientDescent::lbfgs(), f, start)),
-        ("maximize", 1e-6, maximum),
-        ("open bounds", 1e-6, solve(&open, f, start)),
-        ("finite_diff", 1e-5, differenced(&*default, f, start)),
-        ("f32", 1e-2, in_precision::<f32>(f, start)),
-    ];
-    results.into_iter().map(|(name, tolerance, result)| Run { name, tolerance, result }).collect()
+    let mut runs = Vec::new();
+    let mut add = |name, tolerance, result| runs.push(Run { name, tolerance, result });
+    add("minimize", 1e-6, solve(&*default, f, start));
+    add("lbfgs", 1e-6, solve(&GradientDescent::lbfgs(), f, start));
+    add("maximize", 1e-6, maximum);
+    add("open bounds", 1e-6, solve(&open, f, start));
+    add("f32", 1e-2, in_precision::<f32>(f, start));
+    add("finite_diff", 1e-5, differenced(&*default, f, start));
+    runs
 }
 
 /// Every run converges, to where `error` is within its tolerance.
@@ -147,7 +148,9 @@ fn a_saddle_that_symmetry_leads_to_is_left() {
     assert_unbounded(&scalar(|x| (x.powi(3), 3.0 * x * x)), &[1.0]);
     // Peano's surface rises along every line through the origin, and falls along a parabola.
     let peano = pair(|x, y| ((y - x * x) * (y - 2.0 * x * x), [8.0 * x.powi(3) - 6.0 * x * y, 2.0 * y - 3.0 * x * x]));
-    assert!(runs(&peano, &[0.0; 2]).iter().all(|run| !run.result.as_ref().is_ok_and(Solution::converged)));
+    for Run { name, result, .. } in runs(&peano, &[0.0; 2]) {
+        assert!(!result.as_ref().is_ok_and(Solution::converged), "{name}: {result:?}");
+    }
 }
 
 #[test]
@@ -266,7 +269,9 @@ fn a_saturated_softmax_recovers() {
         );
     }
     for n in [2, 3, 5, 7, 10, 23, 40] {
-        assert_minimum(&portfolio(&vec![0.0; n]), &vec![0.0; n], |found| found.x.iter().map(|x| x.abs()).sum());
+        assert_minimum(&portfolio(&vec![0.0; n]), &vec![0.0; n], |found| {
+            relative(&softmax(&found.x), &vec![1.0 / n as f64; n])
+        });
     }
 }
 

@@ -1,6 +1,7 @@
 //! The optimizer, as its users see it.
 
 mod batches;
+mod draws;
 mod endings;
 mod errors;
 mod grid;

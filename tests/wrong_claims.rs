@@ -1,0 +1,220 @@
+//! A hunt for a wrong `converged()`, on random problems whose answers are known, in random units.
+//!
+//! `DOWNHILL_CASES=5000 cargo test --release --test wrong_claims -- --nocapture` runs more and larger ones, and prints
+//! how they ended.
+
+#[path = "core/draws.rs"]
+mod draws;
+
+use downhill::{Error, Result, prelude::*};
+use draws::Draws;
+use std::collections::BTreeMap;
+
+/// A function of variables of unit size. It adds to a gradient that arrives zeroed.
+type Shape = Box<dyn Fn(&[f64], &mut [f64]) -> f64>;
+
+/// What a run may claim.
+enum Truth {
+    /// Every local minimum has this value, to within this tolerance.
+    Least(f64, f64),
+    /// The same, but the run may also make no claim.
+    LeastOrNoClaim(f64, f64),
+    Unbounded,
+    Asymptote,
+}
+
+struct Problem {
+    shape: Shape,
+    start: Vec<f64>,
+    truth: Truth,
+    /// The standard deviation of the noise that is added to each value.
+    noise: f64,
+}
+
+fn problem(shape: impl Fn(&[f64], &mut [f64]) -> f64 + 'static, start: Vec<f64>, truth: Truth) -> Problem {
+    Problem { shape: Box::new(shape), start, truth, noise: 0.0 }
+}
+
+fn normals(draws: &Draws, n: usize) -> Vec<f64> {
+    (0..n).map(|_| draws.normal()).collect()
+}
+
+fn decades(draws: &Draws, least: f64, most: f64) -> f64 {
+    10f64.powf(least + (most - least) * draws.uniform())
+}
+
+/// `shape` of the variables after two random reflections, or after none in one case of four.
+fn rotated(draws: &Draws, n: usize, shape: impl Fn(&[f64], &mut [f64]) -> f64 + 'static) -> Shape {
+    let mirrors: Vec<Vec<f64>> = (0..if draws.uniform() < 0.25 { 0 } else { 2 }).map(|_| normals(draws, n)).collect();
+    let reflect = |x: &mut [f64], mirror: &Vec<f64>| {
+        let [along, squares] = [&*x, mirror].map(|v| v.iter().zip(mirror).map(|(v, m)| v * m).sum::<f64>());
+        x.iter_mut().zip(mirror).for_each(|(x, m)| *x -= 2.0 * along / squares * m);
+    };
+    Box::new(move |x, g| {
+        let mut z = x.to_vec();
+        mirrors.iter().for_each(|mirror| reflect(&mut z, mirror));
+        let value = shape(&z, g);
+        mirrors.iter().rev().for_each(|mirror| reflect(g, mirror));
+        value
+    })
+}
+
+/// Σ cᵢzᵢ²/2, over the entries from `first` on.
+fn bowl(curvatures: &[f64], first: usize, z: &[f64], g: &mut [f64]) -> f64 {
+    (first..z.len()).map(|i| (g[i] += curvatures[i] * z[i], curvatures[i] * z[i] * z[i] / 2.0).1).sum()
+}
+
+fn curvatures(draws: &Draws, n: usize) -> Vec<f64> {
+    let spread = 3.0 * draws.uniform();
+    (0..n).map(|_| decades(draws, -spread, 0.0)).collect()
+}
+
+/// A bowl with double wells along a few directions, from the saddle between them all.
+fn saddle(draws: &Draws, n: usize) -> Problem {
+    let (c, wells) = (curvatures(draws, n), 1 + (draws.uniform() * n.min(3) as f64) as usize);
+    let shape = move |z: &[f64], g: &mut [f64]| {
+        let heights =
+            (0..wells).map(|i| (g[i] = c[i] * z[i] * (z[i] * z[i] - 1.0), c[i] * (z[i] * z[i] - 1.0).powi(2) / 4.0).1);
+        heights.sum::<f64>() + bowl(&c, wells, z, g)
+    };
+    problem(rotated(draws, n, shape), vec![0.0; n], Truth::Least(0.0, 1e-9))
+}
+
+/// A bowl that is level along some directions, and may slope along the first of those.
+fn rank_deficient(draws: &Draws, n: usize, slope: f64) -> Problem {
+    let (c, level) = (curvatures(draws, n), 1 + (draws.uniform().powi(2) * n as f64) as usize);
+    let shape = move |z: &[f64], g: &mut [f64]| (g[0] = slope, slope * z[0] + bowl(&c, level, z, g)).1;
+    let start = if draws.uniform() < 0.25 { vec![0.0; n] } else { normals(draws, n) };
+    problem(rotated(draws, n, shape), start, if slope == 0.0 { Truth::Least(0.0, 1e-9) } else { Truth::Unbounded })
+}
+
+/// Σ (uᵢ + vᵢ - aᵢ)² + ((uᵢ - vᵢ)² - bᵢ)², in pairs that start equal and so stay equal.
+fn symmetric(draws: &Draws, n: usize) -> Problem {
+    let pairs = n.div_ceil(2);
+    let (sums, broken) = (normals(draws, pairs), (draws.uniform() * pairs as f64) as usize);
+    let gaps: Vec<f64> = (0..pairs).map(|i| if i == broken { 1.0 } else { -1.0 } * decades(draws, -1.0, 0.0)).collect();
+    let least = gaps.iter().map(|gap| gap.min(0.0).powi(2)).sum();
+    let shape = move |x: &[f64], g: &mut [f64]| {
+        let terms = (0..pairs).map(|i| {
+            let (sum, gap) = (x[2 * i] + x[2 * i + 1] - sums[i], x[2 * i] - x[2 * i + 1]);
+            let by_gap = 4.0 * gap * (gap * gap - gaps[i]);
+            (g[2 * i], g[2 * i + 1]) = (2.0 * sum + by_gap, 2.0 * sum - by_gap);
+            sum * sum + (gap * gap - gaps[i]).powi(2)
+        });
+        terms.sum()
+    };
+    problem(shape, vec![1.0; 2 * pairs], Truth::Least(least, 1e-9))
+}
+
+/// A bowl, and a variable that starts far out on a saturated sigmoid, whose target is ½ or, as an asymptote, 1.
+fn plateau(draws: &Draws, n: usize, target: f64) -> Problem {
+    let (c, mut start) = (curvatures(draws, n), normals(draws, n));
+    start[0] = if target < 1.0 { decades(draws, 1.5, 4.0).copysign(start[0]) } else { start[0] };
+    let shape = move |z: &[f64], g: &mut [f64]| {
+        let [rise, rest] = [-z[0], z[0]].map(|s| 1.0 / (1.0 + s.exp()));
+        g[0] = 2.0 * (rise - target) * rise * rest;
+        (rise - target).powi(2) + bowl(&c, 1, z, g)
+    };
+    problem(shape, start, if target < 1.0 { Truth::LeastOrNoClaim(0.0, 1e-9) } else { Truth::Asymptote })
+}
+
+/// A bowl whose values are noisy. A claim must be within a few deviations for each variable.
+fn noisy(draws: &Draws, n: usize) -> Problem {
+    let (c, noise) = (curvatures(draws, n), decades(draws, -12.0, -3.0));
+    let shape = rotated(draws, n, move |z: &[f64], g: &mut [f64]| bowl(&c, 0, z, g));
+    let start = normals(draws, n).iter().map(|x| 3.0 * x).collect();
+    Problem { noise, ..problem(shape, start, Truth::LeastOrNoClaim(0.0, (30.0 + 3.0 * n as f64) * noise)) }
+}
+
+/// Solves in random units, and returns the result with the true value of the shape there.
+fn solve(problem: &Problem, draws: &Draws, is_differenced: bool) -> Result<(Solution<Vec<f64>>, f64)> {
+    let n = problem.start.len();
+    let (spread, common) = ([0.0, 1.0, 3.0, 6.0][(4.0 * draws.uniform()) as usize], decades(draws, -6.0, 6.0));
+    let units: Vec<f64> = (0..n).map(|_| common * decades(draws, -spread, spread)).collect();
+    let shifts = if draws.uniform() < 0.5 { vec![0.0; n] } else { normals(draws, n) };
+    let (factor, offset) = (decades(draws, -12.0, 12.0), [0.0, 0.0, 1.0, -100.0][(4.0 * draws.uniform()) as usize]);
+    let value = |x: &[f64], g: &mut [f64]| {
+        g.fill(0.0);
+        (problem.shape)(&(0..n).map(|i| x[i] / units[i] - shifts[i]).collect::<Vec<_>>(), g)
+    };
+    let loss = |x: &Vec<f64>, g: &mut Vec<f64>| {
+        let value = value(x, g) + offset + problem.noise * draws.normal();
+        g.iter_mut().zip(&units).for_each(|(g, unit)| *g *= factor / unit);
+        factor * value
+    };
+    let (exact, differenced) = (from_fn(loss), finite_diff(|x: &Vec<f64>| loss(x, &mut vec![0.0; n])));
+    let f: &dyn Differentiable<Point = Vec<f64>> = if is_differenced { &differenced } else { &exact };
+    let start = (0..n).map(|i| (problem.start[i] + shifts[i]) * units[i]).collect();
+    let solution =
+        if draws.uniform() < 0.7 { minimize(f, start) } else { GradientDescent::lbfgs().minimize(f, start) }?;
+    let found = value(&solution.x, &mut vec![0.0; n]);
+    Ok((solution, found))
+}
+
+fn hunt(name: &str, make: impl Fn(&Draws, usize) -> Problem) {
+    let many = std::env::var("DOWNHILL_CASES").ok().map(|cases| cases.parse().unwrap());
+    let (cases, most_decades) = many.map_or((24, 1.8), |cases: u64| (cases, 3.0));
+    let (mut endings, mut wrong) = (BTreeMap::new(), Vec::new());
+    for seed in 0..cases {
+        let draws = Draws::new(seed);
+        let n = 10f64.powf(most_decades * draws.uniform().powi(2)).round() as usize;
+        let (problem, is_differenced) = (make(&draws, n), n <= 12 && draws.uniform() < 0.3);
+        let result = solve(&problem, &draws, is_differenced);
+        let ending = match &result {
+            Ok((solution, _)) => format!("{:?}", solution.termination),
+            Err(error) => format!("{error:?}").split('(').next().unwrap().into(),
+        };
+        let is_right = match (&problem.truth, &result) {
+            (Truth::Least(least, tolerance) | Truth::LeastOrNoClaim(least, tolerance), Ok((solution, value)))
+                if solution.converged() =>
+            {
+                value - least <= *tolerance
+            }
+            (Truth::LeastOrNoClaim(..), _) | (Truth::Unbounded, Err(Error::Unbounded(_))) => true,
+            (Truth::Asymptote, Ok((solution, _))) => solution.termination == Termination::Asymptote,
+            _ => false,
+        };
+        if !is_right {
+            let found = result.map(|(solution, value)| (value, solution.evaluations));
+            wrong.push(format!("seed {seed}, {n} variables, differenced {is_differenced}: {ending} {found:?}"));
+        }
+        *endings.entry(ending).or_insert(0) += 1;
+    }
+    println!("{name}: {} of {cases} wrong; {endings:?}", wrong.len());
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn saddles_are_left() {
+    hunt("saddles", saddle);
+}
+
+#[test]
+fn symmetric_starts_are_broken() {
+    hunt("symmetric starts", symmetric);
+}
+
+#[test]
+fn level_valleys_are_minima() {
+    hunt("level valleys", |draws, n| rank_deficient(draws, n, 0.0));
+}
+
+#[test]
+fn sloping_valleys_are_unbounded() {
+    hunt("sloping valleys", |draws, n| rank_deficient(draws, n, decades(draws, -3.0, 0.0)));
+}
+
+#[test]
+fn plateaus_are_crossed() {
+    hunt("plateaus", |draws, n| plateau(draws, n, 0.5));
+}
+
+#[test]
+fn tails_are_asymptotes() {
+    hunt("tails", |draws, n| plateau(draws, n, 1.0));
+}
+
+#[test]
+fn noise_hides_no_more_than_it_must() {
+    hunt("noise", noisy);
+}
