@@ -472,5 +472,7 @@ where
 
 #[inline]
 fn secant<'a, P>(from: &'a Iterate<P>, to: &'a Iterate<P>, free: Option<&'a [bool]>) -> Secant<'a, P> {
-    Secant { free, ..Secant::new(&from.x, &to.x, &from.gradient, &to.gradient) }
+    let change = to.value - from.value;
+    let change = if change.abs() > 1e-10 * from.value.abs() { change } else { f64::NAN };
+    Secant { change, free, ..Secant::new(&from.x, &to.x, &from.gradient, &to.gradient) }
 }

@@ -185,6 +185,8 @@ pub struct Secant<'a, P> {
     pub before: &'a P,
     /// The gradient after it.
     pub after: &'a P,
+    /// How much the value changed, without any L1 term; NaN where rounding may have spoiled that.
+    pub change: f64,
     /// Under bounds or L1, which entries were free to move.
     pub free: Option<&'a [bool]>,
 }
@@ -193,6 +195,6 @@ impl<'a, P> Secant<'a, P> {
     /// A step without bounds or L1, to test a direction with.
     #[inline]
     pub fn new(from: &'a P, to: &'a P, before: &'a P, after: &'a P) -> Self {
-        Self { from, to, before, after, free: None }
+        Self { from, to, before, after, change: f64::NAN, free: None }
     }
 }

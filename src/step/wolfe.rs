@@ -175,3 +175,70 @@ fn interpolate(low: &Trial, high: &Trial) -> f64 {
         cubic
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::Quadratic;
+
+    /// φ and φ′, and the trials so far.
+    struct Scripted(fn(f64) -> [f64; 2], usize);
+
+    impl<F: ?Sized> Path<F> for Scripted {
+        fn iteration(&self) -> usize {
+            0
+        }
+
+        fn value(&self) -> f64 {
+            self.0(0.0)[0]
+        }
+
+        fn suggestion(&self) -> f64 {
+            1.0
+        }
+
+        fn trial(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
+            self.1 += 1;
+            let ([start, start_slope], [value, slope]) = (self.0(0.0), self.0(size));
+            Ok(Some(Trial::new(size, if value.is_nan() { f64::INFINITY } else { value - start }, start_slope, slope)))
+        }
+
+        fn exact(&mut self) -> Result<f64, Interrupt>
+        where
+            F: Quadratic,
+        {
+            unreachable!()
+        }
+    }
+
+    #[test]
+    fn a_size_meets_both_conditions_from_any_first_guess() {
+        let lines: [fn(f64) -> [f64; 2]; 4] = [
+            |a| [(a - 3.0) * (a - 3.0), 2.0 * (a - 3.0)],
+            |a| [-a / (a * a + 2.0), (a * a - 2.0) / (a * a + 2.0).powi(2)],
+            |a| [Float::exp(a) - 5.0 * a, Float::exp(a) - 5.0],
+            |a| [-4.0 * a - Float::ln(1.0 - a), 1.0 / (1.0 - a) - 4.0],
+        ];
+        for (line, first) in lines.into_iter().flat_map(|line| [1e-30, 1e-3, 1.0, 1e3, 1e30].map(|first| (line, first)))
+        {
+            let path = &mut Scripted(line, 0);
+            let Ok(Some(size)) = Wolfe::new(1e-3, 0.9).search::<()>(path, first) else { panic!("none from {first}") };
+            let ([start, start_slope], [value, slope]) = (line(0.0), line(size));
+            assert!(value <= start + 1e-3 * size * start_slope, "{size} from {first} does not decrease");
+            // A size beyond the minimum may be taken on the weak condition.
+            assert!(slope >= 0.9 * start_slope, "{size} from {first} is too short");
+        }
+    }
+
+    #[test]
+    fn a_parabola_takes_two_trials() {
+        let path = &mut Scripted(|a| [a * (a - 1.0), 2.0 * a - 1.0], 0);
+        assert!(matches!(Wolfe::new(1e-4, 0.01).search::<()>(path, 2.0), Ok(Some(size)) if (size - 0.5).abs() < 1e-12));
+        assert_eq!(path.1, 2);
+    }
+
+    #[test]
+    fn a_line_that_only_rises_has_no_size() {
+        assert!(matches!(Wolfe::default().search::<()>(&mut Scripted(|a| [a, -1.0], 0), 1.0), Ok(None)));
+    }
+}

@@ -9,6 +9,8 @@ use num_traits::Float;
 
 /// A valley is open on a side where it stays level for this multiple of the distance at which the other side rises.
 const OPEN: f64 = 4.0;
+/// A rise at this multiple of a variable's size shows only that the direction was not exactly the valley's.
+const LOST: f64 = 1e4;
 /// A rise r with slope r′ has the decay length r/r′. This many of those nearer, e⁻³ of an exponential tail is left, and
 /// more of an algebraic one, but less than half that of a power up to the eighth, such as a squared hinge.
 const DECAY_LENGTHS: f64 = 3.0;
@@ -21,7 +23,11 @@ const MOST_BISECTIONS: usize = 40;
 /// Whether the valley with these two ends is an asymptote.
 pub(super) fn is_asymptote(space: &mut Neighbourhood, across: &Basis, ends: [&End; 2]) -> Result<bool, Interrupt> {
     for (end, other) in [(ends[0], ends[1]), (ends[1], ends[0])] {
-        let (End::Level(open) | End::Wall(open)) = end else { continue };
+        let open = match end {
+            End::Level(open) | End::Wall(open) => open,
+            End::Rise(edge) if space.length(&space.offset(&edge.x)) > LOST => edge,
+            _ => continue,
+        };
         let outward = space.offset(&open.x);
         let i = space.leading(&outward);
         let is_boxed = (if outward[i] > 0.0 { space.bounds(i).1 } else { space.bounds(i).0 }).is_finite();
