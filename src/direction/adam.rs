@@ -24,6 +24,7 @@ use crate::parameters::{Parameters, Scalar, clear, zeros_like};
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default, deny_unknown_fields))]
 pub struct Adam {
     betas: [f64; 2],
     epsilon: f64,
@@ -97,6 +98,10 @@ impl<P: Parameters> Direction<P> for Adam {
         clear(&mut state.mean);
         clear(&mut state.squares);
         state.powers = [1.0; 2];
+    }
+
+    fn momentum(&self) -> f64 {
+        self.betas[0]
     }
 
     fn kind(&self) -> Kind {

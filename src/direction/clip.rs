@@ -19,6 +19,7 @@ use crate::parameters::{Parameters, Scalar};
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(deny_unknown_fields))]
 pub struct Clipped<D> {
     inner: D,
     max_norm: f64,
@@ -81,6 +82,10 @@ impl<P: Parameters, D: Direction<P>> Direction<P> for Clipped<D> {
 
     fn is_scaled(&self, (state, _): &Self::State) -> bool {
         self.inner.is_scaled(state)
+    }
+
+    fn momentum(&self) -> f64 {
+        self.inner.momentum()
     }
 
     fn kind(&self) -> Kind {

@@ -19,6 +19,7 @@ use crate::parameters::{Parameters, Scalar, clear, zeros_like};
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(deny_unknown_fields))]
 pub struct Momentum {
     beta: f64,
 }
@@ -36,6 +37,7 @@ pub struct Momentum {
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(deny_unknown_fields))]
 pub struct Nesterov {
     beta: f64,
 }
@@ -73,6 +75,10 @@ macro_rules! with_velocity {
 
             fn reset(&self, velocity: &mut P) {
                 clear(velocity);
+            }
+
+            fn momentum(&self) -> f64 {
+                self.beta
             }
 
             fn record(&self, velocity: &mut P, archive: &mut Archive) {

@@ -1,5 +1,6 @@
 //! Rules that start from a guess and shorten it until the value falls.
 
+use super::annealing::Annealing;
 use super::wolfe::{MOST_TRIALS, extrapolate, zoom};
 use super::{Kind, Path, Step, Trial};
 use crate::archive::Archive;
@@ -15,6 +16,10 @@ const STEEP: f64 = 0.9;
 /// By default it starts from the best size on the previous line, shortens by interpolation,
 /// and lengthens a step that has barely flattened the slope, so it needs no scale from you.
 ///
+/// Under mini-batches it does not fit each batch. It tries one common size on each, adjusts that until it takes half of
+/// their slope away, and steps by a share of it. The share halves after an epoch in which noise hid the progress, and
+/// otherwise recovers. A step thus costs two evaluations, and needs neither a rate nor a budget.
+///
 /// Armijo, *Minimization of functions having Lipschitz continuous first partial derivatives*, 1966.
 ///
 /// ```
@@ -25,19 +30,20 @@ const STEEP: f64 = 0.9;
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default, deny_unknown_fields))]
 pub struct Backtracking {
     initial: Option<f64>,
     factor: Option<f64>,
 }
 
 impl Backtracking {
-    /// Starts every search from this size.
+    /// Starts every search from this size. Under mini-batches it is the longest step.
     #[must_use]
     pub fn initial(self, size: f64) -> Self {
         Self { initial: Some(size), ..self }
     }
 
-    /// Shortens by this factor, above 0 and below 1, in place of interpolating.
+    /// Shortens by this factor, above 0 and below 1, in place of interpolating. Mini-batches always interpolate.
     #[must_use]
     pub fn factor(self, factor: f64) -> Self {
         Self { factor: Some(factor), ..self }
@@ -82,10 +88,13 @@ fn shortened(trial: &Trial, leap: &mut f64) -> f64 {
 }
 
 impl<F: ?Sized> Step<F> for Backtracking {
-    type State = ();
+    type State = Annealing;
 
     #[inline(always)]
-    fn size(&self, _: &mut (), path: &mut impl Path<F>) -> Result<Option<f64>, Interrupt> {
+    fn size(&self, annealing: &mut Annealing, path: &mut impl Path<F>) -> Result<Option<f64>, Interrupt> {
+        if let Some(epoch) = path.epoch() {
+            return annealing.size(path, epoch, self.initial.unwrap_or(f64::INFINITY)).map(Some);
+        }
         let first = self.initial.unwrap_or_else(|| path.suggestion());
         self.search(path, first, 0.0)
     }
@@ -96,8 +105,39 @@ impl<F: ?Sized> Step<F> for Backtracking {
         require_positive("the initial step", self.initial.unwrap_or(1.0))
     }
 
-    fn record(&self, _: &mut (), archive: &mut Archive) {
+    fn record(&self, annealing: &mut Annealing, archive: &mut Archive) {
         archive.tag("backtracking");
+        annealing.record(archive);
+    }
+}
+
+/// A rule that is chosen at run time, as in `rate.map(Fixed)`. `None` is the default, [`Backtracking`].
+#[diagnostic::do_not_recommend]
+impl<F: ?Sized, S: Step<F>> Step<F> for Option<S> {
+    type State = (S::State, Annealing);
+
+    #[inline]
+    fn size(&self, (own, default): &mut Self::State, path: &mut impl Path<F>) -> Result<Option<f64>, Interrupt> {
+        match self {
+            Some(step) => step.size(own, path),
+            None => Backtracking::default().size(default, path),
+        }
+    }
+
+    fn validate(&self) -> Result<()> {
+        self.as_ref().map_or(Ok(()), S::validate)
+    }
+
+    #[inline]
+    fn kind(&self) -> Kind {
+        self.as_ref().map_or(Kind::Search, S::kind)
+    }
+
+    fn record(&self, (own, default): &mut Self::State, archive: &mut Archive) {
+        match self {
+            Some(step) => step.record(own, archive),
+            None => Step::<F>::record(&Backtracking::default(), default, archive),
+        }
     }
 }
 
@@ -168,6 +208,10 @@ impl<F: ?Sized> Step<F> for BarzilaiBorwein {
     #[inline(always)]
     fn size(&self, recent: &mut [f64; 10], path: &mut impl Path<F>) -> Result<Option<f64>, Interrupt> {
         let (value, iteration, first) = (path.value(), path.iteration(), path.suggestion());
+        if *recent == [0.0; 10] {
+            // A warm start begins part of the way round the ring.
+            recent.fill(value);
+        }
         recent[iteration % recent.len()] = value;
         let highest = recent.iter().take(iteration + 1).fold(value, |highest, &value| highest.max(value));
         Backtracking::default().search(path, first, highest - value)

@@ -1,5 +1,6 @@
 //! Step rules: how far to go along a direction.
 
+mod annealing;
 mod backtracking;
 mod candidates;
 mod path;
@@ -44,6 +45,33 @@ use crate::error::{Interrupt, Result};
 /// assert!((GradientDescent::new().step(Halving).minimize(&f, 0.0)?.x - 1.0).abs() < 1e-12);
 /// # Ok::<(), downhill::Error>(())
 /// ```
+///
+/// A rule that makes no trial says that it is a schedule, by its [`kind`](Self::kind). Its steps are then taken as they
+/// are, and it suits weight decay.
+///
+/// ```
+/// use downhill::step::{Kind, Path};
+/// use downhill::{Interrupt, prelude::*};
+///
+/// /// Halves a rate whenever the value has failed to fall.
+/// struct ReduceOnRise(f64);
+///
+/// impl<F: ?Sized> Step<F> for ReduceOnRise {
+///     /// The last rate and value.
+///     type State = Option<(f64, f64)>;
+///     fn size(&self, last: &mut Self::State, path: &mut impl Path<F>) -> Result<Option<f64>, Interrupt> {
+///         let rate = last.map_or(self.0, |(rate, value)| if path.value() < value { rate } else { rate / 2.0 });
+///         *last = Some((rate, path.value()));
+///         Ok(Some(rate))
+///     }
+///     fn kind(&self) -> Kind { Kind::Blind }
+/// }
+///
+/// # let f = from_fn(|x: &f64, g: &mut f64| { *g = *x; x * x / 2.0 });
+/// let optimizer = GradientDescent::new().step(ReduceOnRise(3.0)).stop(MaxIterations(2));
+/// assert_eq!(optimizer.minimize(&f, 1.0)?.x, 1.0); // f = x²/2: from 1 to -2, and back
+/// # Ok::<(), downhill::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a step rule",
     note = "for a constant learning rate use `Fixed(0.1)`, and for a closure `Scheduled::new(|k| ..)`"
@@ -76,7 +104,7 @@ pub trait Step<F: ?Sized> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Kind {
-    /// Makes no trial, so the value may rise.
+    /// A schedule: it makes no trial, so the value may rise.
     Blind,
     /// Never raises the value beyond rounding.
     Search,
