@@ -1,13 +1,16 @@
 //! Steps from gradients that the caller brings.
 
+use super::checkpoint::Checkpoint;
 use super::settings::{GradientDescent, require_pairing};
-use crate::direction::{Direction, Position};
-use crate::error::{Result, fault};
+use crate::archive::Archive;
+use crate::direction::{Direction, Position, SparseDirection};
+use crate::error::{Error, Result, fault, require};
 use crate::kernel::vector;
-use crate::parameters::{Parameters, Scalar, assign, first_non_finite, require_length, require_usable_start};
+use crate::parameters::{Parameters, Scalar, assign, clear, first_non_finite, require_length, require_usable_start};
 use crate::penalty::ActiveSet;
 use crate::step::{self, Schedule, checked_rate};
-use core::fmt;
+use core::{fmt, ops::Range};
+use num_traits::Float;
 
 /// Updates a point in place from gradients that you compute: for streams and training loops.
 ///
@@ -31,6 +34,7 @@ pub struct Updater<P: Parameters, D: Direction<P>, S> {
     state: D::State,
     schedule: S,
     active: Option<ActiveSet<P>>,
+    has_l1: bool,
     heading: P,
     next: P,
     iterations: usize,
@@ -52,6 +56,7 @@ impl<D, S: Schedule, B, R> GradientDescent<D, S, B, R> {
             state,
             schedule: self.step,
             active,
+            has_l1: self.penalty.l1.is_some(),
             heading: shape.clone(),
             next,
             iterations: 0,
@@ -98,6 +103,122 @@ impl<P: Parameters, D: Direction<P>, S: Schedule> Updater<P, D, S> {
     pub fn iterations(&self) -> usize {
         self.iterations
     }
+
+    /// Saves the step count and what the direction remembers. The point is yours to save.
+    ///
+    /// ```
+    /// # use downhill::prelude::*;
+    /// let (adam, mut x) = (GradientDescent::adam(0.1), 1.0);
+    /// let mut updater = adam.clone().updater(&x)?;
+    /// updater.update(&mut x, &2.0)?;
+    /// let (checkpoint, mut saved_x) = (updater.checkpoint()?, x);
+    ///
+    /// adam.updater(&saved_x)?.resume(&checkpoint)?.update(&mut saved_x, &-1.0)?;
+    /// updater.update(&mut x, &-1.0)?;
+    /// assert_eq!(x, saved_x);
+    /// # Ok::<(), downhill::Error>(())
+    /// ```
+    pub fn checkpoint(&mut self) -> Result<Checkpoint> {
+        Checkpoint::save(|archive| self.record(archive))
+    }
+
+    /// Continues from the [`checkpoint`](Self::checkpoint) of an updater with the same direction.
+    pub fn resume(mut self, checkpoint: &Checkpoint) -> Result<Self> {
+        checkpoint.load(|archive| self.record(archive))?;
+        Ok(self)
+    }
+
+    fn record(&mut self, archive: &mut Archive) {
+        archive.counter("updater.iterations", &mut self.iterations);
+        self.direction.record(&mut self.state, archive);
+    }
+}
+
+/// Entries that a sparse step touches: an index, or a range of them, which is faster.
+#[diagnostic::on_unimplemented(message = "`{Self}` is neither an index nor a range `start..end`")]
+pub trait Touched {
+    /// The entries as a range.
+    fn range(&self) -> Range<usize>;
+}
+
+impl Touched for usize {
+    #[inline]
+    fn range(&self) -> Range<usize> {
+        *self..self.saturating_add(1)
+    }
+}
+
+impl Touched for Range<usize> {
+    #[inline]
+    fn range(&self) -> Range<usize> {
+        self.clone()
+    }
+}
+
+impl<P: Parameters<Scalar = T>, T: Scalar, D: SparseDirection<P>, S: Schedule> Updater<P, D, S> {
+    /// [`update`](Self::update) for a gradient that is zero outside the `touched` entries, at a cost in proportion to them.
+    /// They may come in any order, and repeat. It zeroes them in `gradient`, ready for the next batch to add to.
+    ///
+    /// It keeps the touched entries within any bounds. An L1 penalty pulls on all entries, and is refused.
+    /// After an error `x` has not moved, and all of `gradient` is zero.
+    ///
+    /// ```
+    /// use downhill::prelude::*;
+    ///
+    /// let (mut levels, mut gradient) = (vec![0.0; 1000], vec![0.0; 1000]);
+    /// let mut updater = GradientDescent::sgd(0.5).updater(&levels)?;
+    /// for (level, measured) in [(7, 4.0), (900, 6.0), (7, 4.0)] {
+    ///     gradient[level] += levels[level] - measured;
+    ///     updater.update_sparse(&mut levels, &mut gradient, &[level])?;
+    /// }
+    /// assert_eq!((levels[7], levels[900]), (3.0, 3.0));
+    /// # Ok::<(), downhill::Error>(())
+    /// ```
+    #[inline]
+    pub fn update_sparse(&mut self, x: &mut P, gradient: &mut P, touched: &[impl Touched]) -> Result<()> {
+        let size = self.check_sparse(x, gradient, touched).inspect_err(|_| clear(gradient))?;
+        let (x, gradient) = (x.entries_mut(), gradient.entries_mut());
+        for range in touched.iter().map(Touched::range) {
+            let (x, gradient) = (&mut x[range.clone()], &mut gradient[range.clone()]);
+            self.direction.advance(&mut self.state, range.clone(), x, gradient, size);
+            gradient.fill(T::zero());
+            if let Some((lower, upper)) = self.active.as_ref().map(ActiveSet::bounds) {
+                x.iter_mut().zip(range).for_each(|(x, i)| *x = x.max(lower[i]).min(upper[i]));
+            }
+        }
+        self.iterations += 1;
+        Ok(())
+    }
+
+    /// The size of a sparse step, if nothing in that step can fail.
+    #[inline]
+    fn check_sparse(&self, x: &P, gradient: &P, touched: &[impl Touched]) -> Result<T> {
+        let length = self.next.entries().len();
+        require_length("the point", x, length)?;
+        require_length("the gradient", gradient, length)?;
+        require!(!self.has_l1, "an L1 penalty pulls on every entry, so it needs the dense `update`");
+        let size = T::narrow(checked_rate(&self.schedule, self.iterations)?);
+        // Below this, no square and no product of the three overflows, nor does the sum of a product and an entry.
+        let largest = Float::sqrt(T::max_value()) / T::narrow(2.0);
+        for range in touched.iter().map(Touched::range) {
+            require!(
+                range.start <= range.end && range.end <= length,
+                "the entries {range:?} are not among the point's {length}"
+            );
+            let entries = x.entries()[range.clone()].iter().zip(&gradient.entries()[range.clone()]);
+            if !entries.fold(size < largest, |is_safe, (x, g)| is_safe & (x.abs() + g.abs() < largest)) {
+                return Err(overflow(x, gradient, range, self.iterations));
+            }
+        }
+        Ok(size)
+    }
+}
+
+#[cold]
+fn overflow<P: Parameters>(x: &P, gradient: &P, range: Range<usize>, step: usize) -> Error {
+    require_finite("the gradient", gradient, step).and(require_finite("the point", x, step)).err().unwrap_or_else(
+        || fault!(NonFinite, "at step {step}, the entries {range:?} are about to overflow; use a smaller step"),
+    )
 }
 
 #[cold]

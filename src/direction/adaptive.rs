@@ -1,10 +1,11 @@
 //! Directions that divide each entry by the size of its past gradients.
 
-use super::{Direction, Position};
+use super::{Direction, Position, SparseDirection};
 use crate::archive::Archive;
 use crate::error::{Result, require_fraction, require_non_negative};
 use crate::kernel::{sweep, vector::flush};
 use crate::parameters::{Parameters, Scalar, clear, zeros_like};
+use core::ops::Range;
 
 /// The ε that keeps a division by the root of a mean square finite.
 pub(super) const EPSILON: f64 = 1e-8;
@@ -34,6 +35,7 @@ pub(super) fn guard<T: Scalar>(epsilon: f64) -> T {
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default, deny_unknown_fields))]
 pub struct Adagrad {
     epsilon: f64,
 }
@@ -51,6 +53,7 @@ pub struct Adagrad {
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default, deny_unknown_fields))]
 pub struct RmsProp {
     decay: f64,
     epsilon: f64,
@@ -122,3 +125,16 @@ with_squares!(
     |self| [self.decay, 1.0 - self.decay],
     require_fraction("the decay", self.decay)
 );
+
+impl<P: Parameters<Scalar = T>, T: Scalar> SparseDirection<P> for Adagrad {
+    #[inline]
+    fn advance(&self, squares: &mut P, entries: Range<usize>, x: &mut [T], gradient: &[T], size: T) {
+        let epsilon = guard(self.epsilon);
+        for ((x, &g), squares) in x.iter_mut().zip(gradient).zip(&mut squares.entries_mut()[entries]) {
+            // It is too late to refuse the step, so the sum saturates.
+            let sum = flush(*squares + g * g);
+            *squares = if sum < T::max_value() { sum } else { T::max_value() };
+            *x += size * normalized(g, *squares, epsilon);
+        }
+    }
+}
