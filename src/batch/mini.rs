@@ -40,27 +40,35 @@ const LOOKAHEAD: usize = 16;
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(deny_unknown_fields))]
 pub struct MiniBatch {
     size: usize,
-    seed: Option<u64>,
+    #[cfg_attr(feature = "serde", serde(default))]
+    seed: u64,
+    #[cfg_attr(feature = "serde", serde(default))]
+    in_order: bool,
 }
 
 impl MiniBatch {
     /// Batches of `size` samples, at least 1.
     pub fn new(size: usize) -> Self {
-        Self { size, seed: Some(0) }
+        Self { size, seed: 0, in_order: false }
     }
 
     /// Shuffles from this seed. A seed gives the same order on every platform.
     #[must_use]
     pub fn seed(self, seed: u64) -> Self {
-        Self { seed: Some(seed), ..self }
+        Self { seed, in_order: false, ..self }
     }
 
     /// Takes the samples in their own order.
     #[must_use]
     pub fn in_order(self) -> Self {
-        Self { seed: None, ..self }
+        Self { seed: 0, in_order: true, ..self }
+    }
+
+    fn shuffle_seed(&self) -> Option<u64> {
+        (!self.in_order).then_some(self.seed)
     }
 }
 
@@ -103,12 +111,11 @@ impl<F: FiniteSum + ?Sized> Batch<F> for MiniBatch {
         let samples = cursor.order.len();
         if cursor.batch.end == samples {
             (cursor.batch.end, cursor.announced, cursor.epochs) = (0, 0, cursor.epochs + 1);
-            cursor.arrange(self.seed);
+            cursor.arrange(self.shuffle_seed());
         }
         let start = cursor.batch.end;
         cursor.batch = start..samples.min(start.saturating_add(self.size));
-        if self.seed.is_some() && self.size < LOOKAHEAD && cursor.announced < samples.min(cursor.batch.end + LOOKAHEAD)
-        {
+        if !self.in_order && self.size < LOOKAHEAD && cursor.announced < samples.min(cursor.batch.end + LOOKAHEAD) {
             let from = cursor.announced.max(start);
             cursor.announced = samples.min(from + LOOKAHEAD);
             objective.prefetch(&cursor.order[from..cursor.announced]);
@@ -130,7 +137,7 @@ impl<F: FiniteSum + ?Sized> Batch<F> for MiniBatch {
 
     fn record(&self, cursor: &mut Cursor, archive: &mut Archive) {
         let samples = cursor.order.len();
-        let settings = [samples as u64, self.size as u64, u64::from(self.seed.is_some()), self.seed.unwrap_or(0)];
+        let settings = [samples as u64, self.size as u64, u64::from(!self.in_order), self.seed];
         let mut saved = settings;
         archive.words("mini_batch.settings", &mut saved);
         if saved != settings {
@@ -139,7 +146,8 @@ impl<F: FiniteSum + ?Sized> Batch<F> for MiniBatch {
         archive.count("mini_batch.epochs", &mut cursor.epochs, usize::MAX / 2);
         archive.count("mini_batch.position", &mut cursor.batch.end, samples);
         if archive.is_loading() {
-            cursor.arrange(self.seed);
+            cursor.arrange(self.shuffle_seed());
+            cursor.batch.start = cursor.batch.end.saturating_sub(1) / self.size * self.size;
         }
     }
 }

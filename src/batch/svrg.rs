@@ -25,6 +25,7 @@ use crate::parameters::{Parameters, Scalar, assign, require_length};
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
 pub struct Svrg {
     batches: MiniBatch,
 }

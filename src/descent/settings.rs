@@ -1,17 +1,22 @@
 //! The optimizer's settings, and their builders.
 
+#[cfg(feature = "serde")]
+mod file;
+
 use crate::batch::FullBatch;
 use crate::direction::{self, Steepest};
 use crate::error::{Result, require};
-use crate::parameters::Parameters;
+use crate::parameters::{Parameters, Scalar, widened};
 use crate::penalty::{Penalty, PerEntry};
 use crate::step::{self, Backtracking};
 use crate::stop::{Stop, UntilStationary};
+use alloc::vec::Vec;
 
 /// The optimizer: x ← x + αd, with a strategy each for the direction d, the step α, the batch and the stop.
 ///
 /// It holds settings only, so one value serves any number of runs. Its builders never fail: a run checks the settings
 /// as it starts. To keep one in a struct, or to choose one at run time, see [`Optimizer`](crate::Optimizer).
+/// With the feature `serde` it can be read from a file, as can each built-in strategy that holds no closure.
 ///
 /// ```
 /// use downhill::prelude::*;
@@ -72,7 +77,7 @@ impl<D, S, B, R> GradientDescent<D, S, B, R> {
         GradientDescent { direction: self.direction, step: self.step, batch: self.batch, stop, penalty: self.penalty }
     }
 
-    /// Keeps `lower` ≤ x ≤ `upper`. Each is a point, or one number for all entries; ±∞ leaves a side open.
+    /// Keeps `lower` ≤ x ≤ `upper`. Each is a point, a slice, or one number for all entries; ±∞ leaves a side open.
     ///
     /// The objective is never evaluated outside the bounds, and a start outside them is moved to the nearest point inside.
     ///
@@ -82,13 +87,13 @@ impl<D, S, B, R> GradientDescent<D, S, B, R> {
     /// assert_eq!(GradientDescent::lbfgs().bounds(0.0, 1.0).minimize(&f, 0.5)?.x, 1.0);
     /// # Ok::<(), downhill::Error>(())
     /// ```
-    pub fn bounds(mut self, lower: impl Parameters, upper: impl Parameters) -> Self {
-        self.penalty.bounds = Some([PerEntry::new(&lower), PerEntry::new(&upper)]);
+    pub fn bounds(mut self, lower: impl EntryValues, upper: impl EntryValues) -> Self {
+        self.penalty.bounds = Some([per_entry(&lower), per_entry(&upper)]);
         self
     }
 
     /// Adds Σ wᵢ|xᵢ| to what is minimized, or subtracts it from what is maximized.
-    /// `weights` is a point, or one number for all entries. Under full batch, entries reach exactly zero.
+    /// `weights` is a point, a slice, or one number for all entries. Under full batch, entries reach exactly zero.
     ///
     /// ```
     /// # use downhill::prelude::*;
@@ -100,9 +105,50 @@ impl<D, S, B, R> GradientDescent<D, S, B, R> {
     /// assert!((x - 2.5).abs() < 1e-12 && y == 0.0);
     /// # Ok::<(), downhill::Error>(())
     /// ```
-    pub fn l1(mut self, weights: impl Parameters) -> Self {
-        self.penalty.l1 = Some(PerEntry::new(&weights));
+    pub fn l1(mut self, weights: impl EntryValues) -> Self {
+        self.penalty.l1 = Some(per_entry(&weights));
         self
+    }
+}
+
+/// What [`bounds`](GradientDescent::bounds) and [`l1`](GradientDescent::l1) take: one number for all entries, or a point
+/// or a slice with one for each.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be bounds or weights",
+    note = "use one float for all entries, or a point or a slice of floats with one for each"
+)]
+pub trait EntryValues {
+    /// Whether one number stands for all entries.
+    const IS_SHARED: bool = false;
+
+    /// The numbers.
+    fn values(&self) -> Vec<f64>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<P: Parameters> EntryValues for P {
+    const IS_SHARED: bool = P::IS_BARE;
+
+    fn values(&self) -> Vec<f64> {
+        widened(self)
+    }
+}
+
+macro_rules! borrowed_values {
+    ($([$($generics:tt)*] $type:ty),+) => {$(
+        impl<T: Scalar, $($generics)*> EntryValues for &$type {
+            fn values(&self) -> Vec<f64> {
+                self.iter().map(|value| value.widen()).collect()
+            }
+        }
+    )+};
+}
+borrowed_values!([] [T], [] Vec<T>, [const N: usize] [T; N]);
+
+fn per_entry<V: EntryValues>(values: &V) -> PerEntry {
+    match values.values()[..] {
+        [value] if V::IS_SHARED => PerEntry::All(value),
+        ref each => PerEntry::Each(each.to_vec()),
     }
 }
 

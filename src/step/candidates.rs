@@ -15,6 +15,7 @@ use alloc::vec::Vec;
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(deny_unknown_fields))]
 pub struct Candidates {
     sizes: Vec<f64>,
 }

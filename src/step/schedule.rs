@@ -3,11 +3,30 @@
 use super::{Kind, Path, Step};
 use crate::archive::Archive;
 use crate::error::{Interrupt, Result, require, require_non_negative, require_positive};
+use alloc::boxed::Box;
 use core::{f64::consts::PI, fmt};
 use num_traits::Float;
 
 /// A learning rate for each iteration. Every schedule is a [`Step`] rule, and also suits an
-/// [`Updater`](crate::Updater). [`Scheduled`] makes one from a closure.
+/// [`Updater`](crate::Updater). [`Scheduled`] makes one from a closure, and `Box<dyn Schedule>` holds one that is
+/// chosen at run time.
+///
+/// ```
+/// use downhill::prelude::*;
+///
+/// /// αₖ = 1/√(k + 1).
+/// struct InverseRoot;
+///
+/// impl Schedule for InverseRoot {
+///     fn rate(&self, iteration: usize) -> f64 {
+///         (iteration as f64 + 1.0).sqrt().recip()
+///     }
+/// }
+///
+/// let decays = true;
+/// let schedule: Box<dyn Schedule> = if decays { Box::new(InverseRoot) } else { Box::new(Fixed(0.1)) };
+/// assert_eq!(schedule.rate(3), 0.5);
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a fixed step or a schedule",
     note = "use `Fixed(0.1)`, `InverseTime`, `Exponential`, `Cosine` or `Scheduled::new(|k| ..)`"
@@ -19,6 +38,17 @@ pub trait Schedule {
     /// Checks the settings.
     fn check(&self) -> Result<()> {
         Ok(())
+    }
+}
+
+impl<S: Schedule + ?Sized> Schedule for Box<S> {
+    #[inline]
+    fn rate(&self, iteration: usize) -> f64 {
+        (**self).rate(iteration)
+    }
+
+    fn check(&self) -> Result<()> {
+        (**self).check()
     }
 }
 
@@ -59,6 +89,7 @@ impl<F: ?Sized, S: Schedule> Step<F> for S {
 /// assert_eq!(Fixed(0.1).rate(7), 0.1);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Fixed(pub f64);
 
 impl Schedule for Fixed {
@@ -79,6 +110,7 @@ impl Schedule for Fixed {
 /// assert_eq!(InverseTime::new(0.5, 0.25).rate(4), 0.25);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(deny_unknown_fields))]
 pub struct InverseTime {
     initial: f64,
     decay: f64,
@@ -110,6 +142,7 @@ impl Schedule for InverseTime {
 /// assert_eq!(Exponential::new(1.0, 0.5).rate(3), 0.125);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(deny_unknown_fields))]
 pub struct Exponential {
     initial: f64,
     factor: f64,
@@ -146,10 +179,13 @@ impl Schedule for Exponential {
 /// assert_eq!([cosine.rate(0), cosine.rate(10), cosine.rate(110)], [0.1, 1.0, 0.0]);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(deny_unknown_fields))]
 pub struct Cosine {
     peak: f64,
+    #[cfg_attr(feature = "serde", serde(default))]
     last: f64,
     steps: usize,
+    #[cfg_attr(feature = "serde", serde(default))]
     warm_up: usize,
 }
 

@@ -6,10 +6,12 @@ use crate::error::{Result, Termination};
 
 /// Ends when either rule holds; see [`Stop::or`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Or<A, B>(pub(super) A, pub(super) B);
 
 /// Ends when both rules hold at once; see [`Stop::and`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct And<A, B>(pub(super) A, pub(super) B);
 
 #[inline(always)]
@@ -38,12 +40,19 @@ macro_rules! combination {
 
             #[inline(always)]
             fn check(&self, (a, b): &mut Self::State, snapshot: &Snapshot) -> Option<Termination> {
-                $reason(self.0.check(a, snapshot), self.1.check(b, snapshot))
+                match (self.0.is_absent(), self.1.is_absent()) {
+                    (_, true) => self.0.check(a, snapshot),
+                    (true, _) => self.1.check(b, snapshot),
+                    _ => $reason(self.0.check(a, snapshot), self.1.check(b, snapshot)),
+                }
             }
 
             #[inline(always)]
             fn needs(&self) -> Needs {
                 let (a, b) = (self.0.needs(), self.1.needs());
+                if self.0.is_absent() || self.1.is_absent() {
+                    return if self.1.is_absent() { a } else { b };
+                }
                 Needs {
                     full_data: a.full_data || b.full_data,
                     point_change: a.point_change || b.point_change,
@@ -53,6 +62,11 @@ macro_rules! combination {
                     max_epochs: $cap(a.max_epochs, b.max_epochs),
                     max_time: $cap(a.max_time, b.max_time),
                 }
+            }
+
+            #[inline(always)]
+            fn is_absent(&self) -> bool {
+                self.0.is_absent() && self.1.is_absent()
             }
 
             fn record(&self, (a, b): &mut Self::State, archive: &mut Archive) {

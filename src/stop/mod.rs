@@ -3,10 +3,12 @@
 //! Whatever the rule, a run also ends where `x` is stationary as exactly as the arithmetic allows.
 
 mod combine;
+mod dynamic;
 mod plateau;
 mod rules;
 
 pub use combine::{And, Or};
+pub use dynamic::BoxedStop;
 pub use plateau::{Plateau, UntilStationary};
 #[cfg(feature = "std")]
 pub use rules::MaxTime;
@@ -18,7 +20,8 @@ use core::time::Duration;
 
 /// Decides when a run ends. It is asked at the start and after each iteration.
 ///
-/// Rules combine with [`or`](Self::or) and [`and`](Self::and), and [`When`] makes one from a closure.
+/// Rules combine with [`or`](Self::or) and [`and`](Self::and), and [`When`] makes one from a closure. For a choice
+/// at run time, an `Option` of a rule is a rule, and [`boxed`](Self::boxed) gives all rules one type.
 ///
 /// ```
 /// # use downhill::prelude::*;
@@ -26,6 +29,29 @@ use core::time::Duration;
 /// let optimizer = GradientDescent::new().step(Fixed(0.5)).stop(GradientNorm(0.1).or(MaxIterations(100)));
 /// let solution = optimizer.minimize(&f, 1.0)?; // f = x²/2
 /// assert_eq!((solution.iterations, solution.termination), (4, Termination::GradientNorm));
+/// # Ok::<(), downhill::Error>(())
+/// ```
+///
+/// A rule with a memory implements the trait:
+///
+/// ```
+/// use downhill::prelude::*;
+///
+/// /// Converged once the gradient norm is this share of the first.
+/// struct RelativeNorm(f64);
+///
+/// impl Stop for RelativeNorm {
+///     type State = Option<f64>;
+///     fn start(&self) -> downhill::Result<Option<f64>> { Ok(None) }
+///     fn check(&self, first: &mut Option<f64>, now: &Snapshot) -> Option<Termination> {
+///         let limit = self.0 * *first.get_or_insert(now.gradient_norm);
+///         (now.full_data && now.gradient_norm <= limit).then_some(Termination::GradientNorm)
+///     }
+/// }
+///
+/// # let f = from_fn(|x: &f64, g: &mut f64| { *g = *x; x * x / 2.0 });
+/// let optimizer = GradientDescent::new().step(Fixed(0.5)).stop(RelativeNorm(0.25));
+/// assert_eq!(optimizer.minimize(&f, 8.0)?.x, 2.0); // f = x²/2
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[diagnostic::on_unimplemented(
@@ -50,6 +76,21 @@ pub trait Stop {
 
     /// Saves or loads the state, if it matters to a resumed run.
     fn record(&self, _state: &mut Self::State, _archive: &mut Archive) {}
+
+    /// Whether this is a `None`, which [`or`](Self::or) and [`and`](Self::and) leave out.
+    #[inline(always)]
+    fn is_absent(&self) -> bool {
+        false
+    }
+
+    /// The same rule as a [`BoxedStop`].
+    fn boxed(self) -> BoxedStop
+    where
+        Self: Sized + Send + Sync + 'static,
+        Self::State: Send,
+    {
+        dynamic::boxed(self)
+    }
 
     /// Ends when either rule holds.
     fn or<R: Stop>(self, other: R) -> Or<Self, R>

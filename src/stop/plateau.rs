@@ -24,8 +24,10 @@ fn save(record: &mut Record, name: &str, archive: &mut Archive) {
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(deny_unknown_fields))]
 pub struct Plateau {
     patience: usize,
+    #[cfg_attr(feature = "serde", serde(default))]
     min_change: f64,
 }
 
@@ -87,7 +89,8 @@ impl Stop for UntilStationary {
             return None;
         }
         let (loss, epoch) = (snapshot.loss(), snapshot.epochs);
-        if epoch <= 1 {
+        // A warm start begins at a later epoch.
+        if epoch <= 1 || first.lowest() == f64::INFINITY {
             *first = Record::at(loss, 0);
         }
         let value_age = value.age(loss, 1e-4 * (first.lowest() - loss).abs(), epoch);

@@ -9,6 +9,7 @@ macro_rules! rule {
     ($(#[$doc:meta])* $name:ident($limit:ident: $type:ty), $valid:expr, $problem:literal, |$snapshot:ident| $holds:expr, $needs:expr) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         pub struct $name(pub $type);
 
         impl Stop for $name {
@@ -88,6 +89,7 @@ budget! {
 /// Ends, not converged, at the first iteration after this much time. A resumed run starts its clock again.
 #[cfg(feature = "std")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct MaxTime(pub core::time::Duration);
 
 #[cfg(feature = "std")]
