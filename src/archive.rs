@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result, fault};
 use crate::parameters::Scalar;
-use alloc::{borrow::ToOwned, collections::BTreeMap, string::String, vec::Vec};
+use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 
 pub(crate) type Fields = BTreeMap<String, Vec<u64>>;
 
@@ -17,15 +17,18 @@ pub struct Archive {
     fields: Fields,
     loading: bool,
     problem: Option<Error>,
+    /// What the names in the present group begin with, and the groups so far.
+    prefix: String,
+    groups: Vec<String>,
 }
 
 impl Archive {
     pub(crate) fn saving() -> Self {
-        Self { fields: Fields::new(), loading: false, problem: None }
+        Self { loading: false, ..Self::loading(Fields::new()) }
     }
 
     pub(crate) fn loading(fields: Fields) -> Self {
-        Self { fields, loading: true, problem: None }
+        Self { fields, loading: true, problem: None, prefix: String::new(), groups: Vec::new() }
     }
 
     /// Whether the calls overwrite their arguments.
@@ -81,10 +84,45 @@ impl Archive {
     /// Saves or loads a stopping rule's state. A run may resume under another rule,
     /// so a field that is absent leaves `values` alone, and one that is left over is ignored.
     pub fn rule_floats<T: Scalar>(&mut self, name: &str, values: &mut [T]) {
-        let name = alloc::format!("{RULE_PREFIX}{name}");
+        let name = format!("{RULE_PREFIX}{name}");
         if self.fields.contains_key(&name) == self.loading {
             self.floats(&name, values);
         }
+    }
+
+    /// Saves or loads floats whose number varies.
+    pub fn list<T: Scalar>(&mut self, name: &str, values: &mut Vec<T>) {
+        if let Some(words) = self.fields.get(&self.key(name)).filter(|_| self.loading) {
+            values.resize(words.len(), T::zero());
+        }
+        self.floats(name, values);
+    }
+
+    /// Has `record` save or load a group of fields under names of their own. Loading skips a group that was not saved.
+    /// Groups of one `name`, as those of two observers of one kind, are told apart by their order.
+    pub fn optional(&mut self, name: &str, record: impl FnOnce(&mut Self)) {
+        let group = self.key(name);
+        let prefix = format!("{group}[{}].", self.groups.iter().filter(|earlier| **earlier == group).count());
+        self.groups.push(group);
+        if !self.loading || self.fields.keys().any(|key| key.starts_with(&prefix)) {
+            let outer = core::mem::replace(&mut self.prefix, prefix);
+            record(self);
+            self.prefix = outer;
+        }
+    }
+
+    /// Saves or loads all the `fields` of another archive, whose owner reads them later.
+    pub(crate) fn embed(&mut self, prefix: &str, fields: &mut Fields) {
+        if !self.loading {
+            return self.fields.extend(fields.iter().map(|(name, words)| (format!("{prefix}{name}"), words.clone())));
+        }
+        self.fields.retain(|name, words| {
+            name.strip_prefix(prefix).map(|name| fields.insert(name.into(), core::mem::take(words))).is_none()
+        });
+    }
+
+    fn key(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
     }
 
     /// Makes the save or the load fail. The first error is the one reported.
@@ -101,14 +139,15 @@ impl Archive {
     }
 
     fn exchange<V: Copy>(&mut self, name: &str, values: &mut [V], encode: fn(V) -> u64, decode: fn(u64) -> V) {
+        let name = self.key(name);
         if !self.loading {
             let words = values.iter().copied().map(encode).collect();
-            if self.fields.insert(name.to_owned(), words).is_some() {
+            if self.fields.insert(name.clone(), words).is_some() {
                 self.refuse(fault!(InvalidInput, "two strategies save a field named `{name}`; rename one"));
             }
             return;
         }
-        match self.fields.remove(name) {
+        match self.fields.remove(&name) {
             Some(words) if words.len() == values.len() => {
                 values.iter_mut().zip(words).for_each(|(value, word)| *value = decode(word));
             }
@@ -134,6 +173,11 @@ impl Archive {
                 "the checkpoint is from another method: this one has no use for `{name}`"
             ));
         }
+        self.close_leniently()
+    }
+
+    /// [`close`](Self::close), where fields may be left over.
+    pub(crate) fn close_leniently(self) -> Result<Fields> {
         self.problem.map_or(Ok(self.fields), Err)
     }
 }

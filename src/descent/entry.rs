@@ -64,4 +64,13 @@ for_objective! {
     fn resume(self, objective, shape: F::Point, checkpoint: &Checkpoint) -> Run<'a, F, D, S, B, R> {
         Run::resume(self, objective, shape, checkpoint)
     }
+
+    /// [`resume`](Self::resume) if there is a checkpoint, and otherwise [`start`](Self::start): for a program that is
+    /// simply launched again after a crash. See [`Run::complete_saving`].
+    fn start_or_resume(self, objective, start: F::Point, checkpoint: Option<&Checkpoint>) -> Run<'a, F, D, S, B, R> {
+        match checkpoint {
+            Some(checkpoint) => Run::resume(self, objective, start, checkpoint),
+            None => Run::begin(self, objective, start, false),
+        }
+    }
 }

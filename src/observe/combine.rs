@@ -1,6 +1,8 @@
 //! Observers made of other observers.
 
 use super::Observer;
+use crate::archive::Archive;
+use crate::parameters::Parameters;
 use crate::stop::{Needs, Snapshot};
 use core::ops::ControlFlow;
 
@@ -16,6 +18,19 @@ impl<P, A: Observer<P>, B: Observer<P>> Observer<P> for (A, B) {
     fn begin(&mut self, limits: &Needs) {
         self.0.begin(limits);
         self.1.begin(limits);
+    }
+
+    fn resume(&mut self, limits: &Needs) {
+        self.0.resume(limits);
+        self.1.resume(limits);
+    }
+
+    fn record(&mut self, x: &P, archive: &mut Archive)
+    where
+        P: Parameters,
+    {
+        self.0.record(x, archive);
+        self.1.record(x, archive);
     }
 
     fn end(&mut self) {
@@ -39,6 +54,17 @@ impl<P, O: Observer<P> + ?Sized> Observer<P> for &mut O {
         (**self).begin(limits);
     }
 
+    fn resume(&mut self, limits: &Needs) {
+        (**self).resume(limits);
+    }
+
+    fn record(&mut self, x: &P, archive: &mut Archive)
+    where
+        P: Parameters,
+    {
+        (**self).record(x, archive);
+    }
+
     fn end(&mut self) {
         (**self).end();
     }
@@ -57,6 +83,17 @@ impl<P, O: Observer<P>> Observer<P> for Option<O> {
 
     fn begin(&mut self, limits: &Needs) {
         self.iter_mut().for_each(|inner| inner.begin(limits));
+    }
+
+    fn resume(&mut self, limits: &Needs) {
+        self.iter_mut().for_each(|inner| inner.resume(limits));
+    }
+
+    fn record(&mut self, x: &P, archive: &mut Archive)
+    where
+        P: Parameters,
+    {
+        self.iter_mut().for_each(|inner| inner.record(x, archive));
     }
 
     fn end(&mut self) {

@@ -1,6 +1,7 @@
 //! Stopping before a model overfits.
 
 use super::{History, Observer};
+use crate::archive::Archive;
 use crate::parameters::{Parameters, Scalar};
 use crate::stop::{Needs, Snapshot};
 use core::{fmt, ops::ControlFlow};
@@ -9,6 +10,7 @@ use core::{fmt, ops::ControlFlow};
 ///
 /// The loss is computed at the start and after each epoch; under full batch each step is an epoch. Lower is better,
 /// also when the run maximizes, and NaN is never an improvement. The run's solution is still its last iterate.
+/// A resumed run keeps the best point, whether you pass it the same observer or saved the observer in the checkpoint.
 ///
 /// ```
 /// # use downhill::prelude::*;
@@ -57,13 +59,19 @@ impl<P: Parameters, V> EarlyStopping<P, V> {
     pub fn history(&self) -> &History<P> {
         &self.history
     }
+
+    fn flow(&self, epoch: usize, improved: usize) -> ControlFlow<()> {
+        if epoch.saturating_sub(improved) >= self.patience { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
 }
 
 impl<P: Parameters, V: FnMut(&P) -> P::Scalar> Observer<P> for EarlyStopping<P, V> {
     fn observe(&mut self, x: &P, snapshot: &Snapshot) -> ControlFlow<()> {
         let epoch = snapshot.epochs;
         let mut improved = match self.epochs {
-            Some((validated, _)) if validated == epoch => return ControlFlow::Continue(()),
+            Some((validated, improved)) if validated == epoch => return self.flow(epoch, improved),
+            // The observer has seen further than the checkpoint, and the run is catching up.
+            Some((validated, _)) if validated > epoch => return ControlFlow::Continue(()),
             Some((_, improved)) => improved,
             None => epoch,
         };
@@ -76,12 +84,36 @@ impl<P: Parameters, V: FnMut(&P) -> P::Scalar> Observer<P> for EarlyStopping<P, 
             (self.best, improved) = (Some((x.clone(), loss)), epoch);
         }
         self.epochs = Some((epoch, improved));
-        if epoch.saturating_sub(improved) >= self.patience { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        self.flow(epoch, improved)
     }
 
     fn begin(&mut self, limits: &Needs) {
         self.history.begin(limits);
         (self.epochs, self.best) = (None, None);
+    }
+
+    fn resume(&mut self, _: &Needs) {}
+
+    fn record(&mut self, x: &P, archive: &mut Archive) {
+        let is_loading = archive.is_loading();
+        if is_loading || self.epochs.is_some() {
+            archive.optional("early_stopping", |archive| {
+                let (validated, improved) = self.epochs.get_or_insert_default();
+                archive.counter("validated", validated);
+                archive.counter("improved", improved);
+                self.history.record_fields(x, archive);
+                let mut has_best = self.best.is_some();
+                archive.flag("has_best", &mut has_best);
+                self.best = has_best.then(|| self.best.take().unwrap_or_else(|| (x.clone(), Scalar::narrow(0.0))));
+                if let Some((best, loss)) = &mut self.best {
+                    archive.floats("best", best.entries_mut());
+                    if is_loading {
+                        // The validation data may have changed, and later losses are compared with this one.
+                        *loss = (self.validation_loss)(best);
+                    }
+                }
+            });
+        }
     }
 }
 

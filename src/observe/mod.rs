@@ -30,6 +30,8 @@ pub use history::History;
 #[cfg(feature = "progress")]
 pub use {indicatif, progress::Progress};
 
+use crate::archive::Archive;
+use crate::parameters::Parameters;
 use crate::stop::{Needs, Snapshot};
 use core::ops::ControlFlow;
 
@@ -45,6 +47,20 @@ pub trait Observer<P> {
 
     /// Called before anything else, with the limits of the run's stopping rule.
     fn begin(&mut self, _limits: &Needs) {}
+
+    /// Called in place of [`begin`](Self::begin) when a run resumes on an unchanged problem. An observer that keeps a
+    /// record should keep it. The run then shows the iterate that it was saved at once more.
+    fn resume(&mut self, limits: &Needs) {
+        self.begin(limits);
+    }
+
+    /// Saves the observer's state into a checkpoint, or loads it after [`resume`](Self::resume). `x` is a point to clone.
+    /// A run may resume with other observers, so put the fields in an [`Archive::optional`] group.
+    fn record(&mut self, _x: &P, _archive: &mut Archive)
+    where
+        P: Parameters,
+    {
+    }
 
     /// Called last, however the run ended.
     fn end(&mut self) {}

@@ -175,8 +175,8 @@ fn another_method_size_or_version_is_refused() {
     assert_refused(lbfgs(6).resume(3, &json), "another size");
 
     let mut future = saved();
-    future["version"] = json!(2);
-    assert_refused(lbfgs(6).resume(2, &future.to_string()), "format version 2");
+    future["version"] = json!(3);
+    assert_refused(lbfgs(6).resume(2, &future.to_string()), "format version 3");
 }
 
 #[test]

@@ -1,7 +1,7 @@
-//! How a run begins, is saved and resumed, and gives its result.
+//! How a run begins, is driven to its end, and gives its result.
 
 use super::Run;
-use crate::archive::Archive;
+use super::resume::Origin;
 use crate::batch::{self, Batch};
 use crate::descent::checkpoint::Checkpoint;
 use crate::descent::evaluator::Evaluator;
@@ -13,13 +13,49 @@ use crate::descent::solution::Solution;
 use crate::direction::Direction;
 use crate::error::{Best, Error, Interrupt, Result, Termination, fault};
 use crate::kernel::vector;
-use crate::objective::{Differentiable, Value};
+use crate::objective::Differentiable;
 use crate::observe::Observer;
-use crate::parameters::{Parameters, Scalar, assign, require_usable_start, widened};
+use crate::parameters::{Parameters, Scalar, require_usable_start, widened};
 use crate::step::{self, Step};
-use crate::stop::Stop;
+use crate::stop::{Snapshot, Stop};
 use core::fmt;
-use num_traits::Float;
+
+/// How often [`Run::complete_saving`] saves a checkpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub enum Every {
+    /// After this many steps.
+    Iterations(usize),
+    /// After this many passes over the samples.
+    Epochs(usize),
+    /// At the first step after this much time.
+    #[cfg(feature = "std")]
+    Time(core::time::Duration),
+}
+
+impl Every {
+    /// A function that tells whether a period has passed since `first`, or since it last said so.
+    fn timer(self, first: Snapshot) -> impl FnMut(&Snapshot) -> bool {
+        let mut last = first;
+        #[cfg(feature = "std")]
+        let mut clock = matches!(self, Self::Time(_)).then(std::time::Instant::now);
+        move |now| {
+            let is_due = match self {
+                Self::Iterations(period) => now.iterations - last.iterations >= period.max(1),
+                Self::Epochs(period) => now.epochs - last.epochs >= period.max(1),
+                #[cfg(feature = "std")]
+                Self::Time(period) => {
+                    let is_due = clock.is_some_and(|clock| clock.elapsed() >= period);
+                    clock = if is_due { Some(std::time::Instant::now()) } else { clock };
+                    is_due
+                }
+            };
+            last = if is_due { *now } else { last };
+            is_due
+        }
+    }
+}
 
 impl<'a, F, D, S, B, R> Run<'a, F, D, S, B, R>
 where
@@ -58,6 +94,7 @@ where
             current: Iterate::unevaluated(x),
             wants_full_data: needs.full_data || batch.kind() == batch::Kind::Anchored,
             end: None,
+            origin: Origin::default(),
         })
     }
 
@@ -70,24 +107,100 @@ where
         let refuse = |reason: Interrupt| Error::from(objective.conclude(reason));
         let mut run = Self::prepare(settings, objective, x, maximizing).map_err(|error| refuse(error.into()))?;
         run.evaluate_whole().map_err(refuse)?;
-        run.progress.start_from(&run.current, run.evaluator.is_sampled());
+        run.mark_start();
         run.end = run.check_termination().err();
         Ok(run)
     }
 
+    pub(in crate::descent) fn resume(
+        settings: &'a GradientDescent<D, S, B, R>,
+        objective: &'a F,
+        shape: F::Point,
+        checkpoint: &Checkpoint,
+    ) -> Result<Self> {
+        let load = || {
+            let mut run = Self::prepare(settings, objective, shape, false)?;
+            run.load(checkpoint).map(|()| run)
+        };
+        load().map_err(|reason| objective.conclude(reason).into())
+    }
+
     /// Steps to the end under the eyes of `observer`, which first sees the current point.
     pub fn complete(mut self, observer: &mut (impl Observer<F::Point> + ?Sized)) -> Result<Solution<F::Point>> {
+        self.drive(observer, |run, observer| run.step_in_registers(observer) || run.step());
+        self.finish()
+    }
+
+    /// [`complete`](Self::complete), handing `save` a checkpoint of the run and the observer `every` so often, and once
+    /// more at the end. If `save` fails, so does the run, with an error that keeps its best point.
+    ///
+    /// ```
+    /// # use downhill::prelude::*;
+    /// # let training = from_fn(|x: &f64, g: &mut f64| { *g = *x; x * x / 2.0 });
+    /// let optimizer = GradientDescent::new().step(Fixed(0.5)); // halves x
+    /// let early_stopping = || EarlyStopping::new(4, |x: &f64| (x - 0.25).powi(2));
+    /// let mut saved = Vec::new();
+    /// optimizer.start(&training, 1.0)?.complete_saving(&mut early_stopping(), Every::Epochs(3), |checkpoint| {
+    ///     saved.push(checkpoint);
+    ///     std::io::Result::Ok(())
+    /// })?;
+    ///
+    /// // The first checkpoint comes after the best epoch, which a new observer learns from it.
+    /// let mut early = early_stopping();
+    /// optimizer.start_or_resume(&training, 1.0, saved.first())?.complete(&mut early)?;
+    /// assert_eq!(early.best(), Some(&0.25));
+    /// # Ok::<(), downhill::Error>(())
+    /// ```
+    pub fn complete_saving<E: fmt::Display>(
+        mut self,
+        observer: &mut (impl Observer<F::Point> + ?Sized),
+        every: Every,
+        mut save: impl FnMut(Checkpoint) -> Result<(), E>,
+    ) -> Result<Solution<F::Point>> {
+        let mut is_due = every.timer(self.snapshot());
+        self.drive(observer, |run, observer| {
+            if run.end.is_none() && is_due(&run.snapshot()) {
+                run.save_with(observer, &mut save);
+            }
+            run.step()
+        });
+        self.save_with(observer, &mut save);
+        self.finish()
+    }
+
+    /// Saves a run that has not failed. It fails if that does.
+    fn save_with<E: fmt::Display>(
+        &mut self,
+        observer: &mut (impl Observer<F::Point> + ?Sized),
+        save: impl FnOnce(Checkpoint) -> Result<(), E>,
+    ) {
+        let unsaved = |error: E| fault!(InvalidInput, "the checkpoint could not be saved: {error}");
+        if !matches!(self.end, Some(Interrupt::Fail(_)))
+            && let Err(error) = self.checkpoint_with(observer).and_then(|checkpoint| save(checkpoint).map_err(unsaved))
+        {
+            self.end = Some(error.into());
+        }
+    }
+
+    /// Shows `observer` the current point, for as long as `advance` says that there is a new one.
+    #[inline]
+    fn drive<O: Observer<F::Point> + ?Sized>(
+        &mut self,
+        observer: &mut O,
+        mut advance: impl FnMut(&mut Self, &mut O) -> bool,
+    ) {
         self.wants_full_data |= observer.needs_full_data();
-        observer.begin(&self.settings.stop.needs());
+        if let Err(error) = self.introduce(observer) {
+            self.end = Some(error.into());
+        }
         let mut has_stepped = true;
         while has_stepped {
             if observer.observe(self.x(), &self.snapshot()).is_break() {
                 self.end.get_or_insert(Interrupt::Stop(Termination::Requested));
             }
-            has_stepped = self.step_in_registers(observer) || self.step();
+            has_stepped = advance(self, observer);
         }
         observer.end();
-        self.finish()
     }
 
     /// Ends the run where it is. If nothing has ended it yet, the termination is [`Termination::Requested`].
@@ -149,100 +262,6 @@ where
         vector::convert(at.x.entries_mut(), x);
         let is_finite = self.evaluator.evaluate_whole(&mut at, self.active.as_ref()).is_ok() && at.is_finite();
         is_finite.then_some(at.value)
-    }
-
-    /// Saves the run as it stands, for [`GradientDescent::resume`]. The run is unchanged.
-    pub fn checkpoint(&mut self) -> Result<Checkpoint> {
-        if let Some(Interrupt::Fail(error)) = &self.end {
-            return Err(fault!(InvalidInput, "a run that has failed cannot be saved ({error})"));
-        }
-        Checkpoint::save(|archive| {
-            self.record(archive);
-        })
-    }
-
-    pub(in crate::descent) fn resume(
-        settings: &'a GradientDescent<D, S, B, R>,
-        objective: &'a F,
-        shape: F::Point,
-        checkpoint: &Checkpoint,
-    ) -> Result<Self> {
-        let load = || {
-            let mut run = Self::prepare(settings, objective, shape, false)?;
-            let is_same_penalty = checkpoint.load(|archive| run.record(archive))?;
-            require_usable_start(&run.current.x)?;
-            if !(is_same_penalty && run.is_same_objective()?) {
-                run.start_afresh()?;
-            }
-            run.end = run.check_termination().err().or(run.end);
-            Ok(run)
-        };
-        load().map_err(|reason: Interrupt| objective.conclude(reason).into())
-    }
-
-    /// Whether the objective gives the figures that the saved run had from it.
-    fn is_same_objective(&mut self) -> Result<bool, Interrupt> {
-        let (active, (start, start_value)) = (self.active.as_ref(), self.progress.start());
-        if active.is_some_and(|active| !active.contains(self.current.x.entries())) {
-            return Ok(false);
-        }
-        // Within an epoch the figures are a batch's, and a differenced gradient depends on those before it.
-        let is_comparable = self.evaluator.is_whole() && !self.evaluator.hints().differenced;
-        let mut fresh = Iterate::unevaluated(if is_comparable { &self.current.x } else { start }.clone());
-        self.evaluator.uncounted(|evaluator| evaluator.evaluate(&mut fresh, active))?;
-        if start_value.is_nan() {
-            self.progress.set_start_value(fresh.value);
-        }
-        // Another processor may round otherwise, which is no reason to drop what the direction has learned.
-        let tolerance = Float::sqrt(Value::<F>::PRECISION);
-        let is_close = |a: f64, b: f64| (a - b).abs() <= tolerance * a.abs();
-        if !is_comparable {
-            return Ok(start_value.is_nan() || is_close(fresh.value, start_value));
-        }
-        let change = vector::distance(fresh.gradient.entries(), self.current.gradient.entries());
-        if change > 0.0 || fresh.value != self.current.value {
-            self.end = None;
-        }
-        Ok(is_close(fresh.value, self.current.value) && change <= tolerance * fresh.norm)
-    }
-
-    /// Goes on from the current point as from a start, but with the counters.
-    fn start_afresh(&mut self) -> Result<(), Interrupt> {
-        if let Some(active) = &self.active {
-            active.confine(self.current.x.entries_mut());
-        }
-        self.evaluator.uncounted(|evaluator| evaluator.evaluate(&mut self.current, self.active.as_ref()))?;
-        self.require_finite()?;
-        self.evaluator.start_afresh(&mut self.current, self.active.as_ref());
-        self.restart();
-        assign(&mut self.buffers.trial.x, &self.current.x);
-        self.progress.start_from(&self.current, self.evaluator.is_sampled());
-        (self.step, self.stop, self.end) = (S::State::default(), self.settings.stop.start()?, None);
-        Ok(())
-    }
-
-    /// Returns whether the penalty is the one that was saved.
-    fn record(&mut self, archive: &mut Archive) -> bool {
-        let Self { settings, current, .. } = self;
-        archive.tag(core::any::type_name::<Value<F>>());
-        archive.floats("x", current.x.entries_mut());
-        archive.floats("gradient", current.gradient.entries_mut());
-        archive.float("value", &mut current.value);
-        archive.float("gradient_norm", &mut current.norm);
-        archive.floats("previous_x", self.buffers.trial.x.entries_mut());
-        let endings = [Termination::PrecisionFloor, Termination::Asymptote];
-        let mut is_ending = endings.map(|ending| matches!(self.end, Some(Interrupt::Stop(end)) if end == ending));
-        archive.flags("verified", &mut is_ending);
-        if let Some((ending, _)) = endings.into_iter().zip(is_ending).find(|&(_, holds)| holds) {
-            self.end = Some(Interrupt::Stop(ending));
-        }
-        self.progress.record(&current.x, archive);
-        settings.direction.record(&mut self.direction, archive);
-        settings.step.record(&mut self.step, archive);
-        self.evaluator.record(archive);
-        settings.stop.record(&mut self.stop, archive);
-        let (x, gradient) = (current.x.entries(), current.gradient.entries());
-        self.active.as_mut().is_none_or(|active| active.record(x, gradient, archive))
     }
 }
 
