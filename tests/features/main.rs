@@ -2,6 +2,7 @@
 
 mod arrays;
 mod checkpoints;
+mod migration;
 mod observers;
 mod plots;
 mod problems;
