@@ -83,7 +83,10 @@ pub mod testing;
 mod verify;
 
 pub use archive::Archive;
-pub use descent::{AnyOptimizer, Checkpoint, GradientDescent, Optimizer, Run, Solution, Updater, maximize, minimize};
+pub use descent::{
+    AnyOptimizer, Checkpoint, EntryValues, Every, GradientDescent, Optimizer, Run, Solution, Touched, Updater,
+    maximize, minimize,
+};
 pub use error::{Best, Error, Failure, Interrupt, Result, Termination};
 pub use nalgebra;
 #[cfg(feature = "sparse")]
@@ -101,7 +104,7 @@ pub mod prelude {
     };
     pub use crate::direction::{
         Adagrad, Adam, Bfgs, Clipped, ConjugateGradient, Direction, Lbfgs, Momentum, Nesterov, Preconditioned,
-        QuasiNewton, RmsProp, Sign, Steepest,
+        QuasiNewton, RmsProp, ScheduleFree, Sign, Steepest,
     };
     pub use crate::multi_start::MultiStart;
     pub use crate::objective::{
@@ -124,10 +127,12 @@ pub mod prelude {
     #[cfg(feature = "std")]
     pub use crate::stop::MaxTime;
     pub use crate::stop::{
-        GradientNorm, MaxEpochs, MaxEvaluations, MaxIterations, Plateau, PointChange, Snapshot, Stop, TargetValue,
-        UntilStationary, ValueChange, When,
+        BoxedStop, GradientNorm, MaxEpochs, MaxEvaluations, MaxIterations, Plateau, PointChange, Snapshot, Stop,
+        TargetValue, UntilStationary, ValueChange, When,
     };
-    pub use crate::{AnyOptimizer, GradientDescent, Optimizer, Parameters, Solution, Termination, maximize, minimize};
+    pub use crate::{
+        AnyOptimizer, Every, GradientDescent, Optimizer, Parameters, Solution, Termination, maximize, minimize,
+    };
 }
 
 /// The manual's code runs as doctests.
@@ -150,4 +155,7 @@ mod manual {
     #[cfg(feature = "autodiff")]
     #[doc = include_str!("../docs/autodiff.md")]
     struct Autodiff;
+    #[cfg(feature = "serde")]
+    #[doc = include_str!("../docs/training.md")]
+    struct Training;
 }

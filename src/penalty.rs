@@ -6,7 +6,7 @@
 use crate::archive::{Archive, checksum};
 use crate::error::{Result, require, require_non_negative};
 use crate::kernel::{sweep, vector};
-use crate::parameters::{Parameters, Scalar, widened};
+use crate::parameters::{Parameters, Scalar};
 use alloc::{vec, vec::Vec};
 
 /// A setting with one number for each entry, or one for all.
@@ -17,10 +17,6 @@ pub(crate) enum PerEntry {
 }
 
 impl PerEntry {
-    pub(crate) fn new<P: Parameters>(values: &P) -> Self {
-        if P::IS_BARE { Self::All(values.entries()[0].widen()) } else { Self::Each(widened(values)) }
-    }
-
     fn spread<T: Scalar>(setting: Option<&Self>, absent: f64, name: &str, length: usize) -> Result<Vec<T>> {
         match setting.unwrap_or(&Self::All(absent)) {
             Self::All(value) => Ok(vec![T::narrow(*value); length]),

@@ -77,9 +77,10 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Evaluator<'a, F, B> {
     }
 
     /// Runs `call` as if it had not happened: outside the budget and the count, and to no effect on later gradients.
-    pub(super) fn uncounted<R>(&mut self, call: impl FnOnce(&mut Self) -> R) -> R {
+    /// It sees the whole objective if `is_whole`, and otherwise the last batch.
+    pub(super) fn uncounted<R>(&mut self, is_whole: bool, call: impl FnOnce(&mut Self) -> R) -> R {
         let saved = (self.evaluations, self.budget, self.is_between_epochs, self.differences.clone());
-        (self.evaluations, self.budget, self.is_between_epochs) = (0, usize::MAX, true);
+        (self.evaluations, self.budget, self.is_between_epochs) = (0, usize::MAX, is_whole);
         let result = call(self);
         (self.evaluations, self.budget, self.is_between_epochs, self.differences) = saved;
         result

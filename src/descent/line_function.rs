@@ -45,6 +45,9 @@ impl<P: Parameters> LineBuffers<P> {
 #[derive(Clone, Copy)]
 pub(super) struct LineHints {
     pub(super) iteration: usize,
+    pub(super) epoch: usize,
+    /// The direction's momentum.
+    pub(super) momentum: f64,
     /// The size to try first; 0 if there is none to go by.
     pub(super) suggestion: f64,
     /// How far the value has fallen since the start.
@@ -202,6 +205,16 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Path<F> for LineFunction<'_, '_, F
     #[inline]
     fn iteration(&self) -> usize {
         self.hints.iteration
+    }
+
+    #[inline]
+    fn epoch(&self) -> Option<usize> {
+        self.evaluator.is_sampled().then_some(self.hints.epoch)
+    }
+
+    #[inline]
+    fn momentum(&self) -> f64 {
+        self.hints.momentum
     }
 
     #[inline]

@@ -3,11 +3,11 @@
 use super::{GradientDescent, Solution};
 use crate::batch::MiniBatch;
 use crate::direction::{
-    Adagrad, Adam, Bfgs, ConjugateGradient, Lbfgs, Momentum, Nesterov, QuasiNewton, RmsProp, Steepest,
+    Adagrad, Adam, Bfgs, ConjugateGradient, Lbfgs, Momentum, Nesterov, QuasiNewton, RmsProp, ScheduleFree, Steepest,
 };
 use crate::error::Result;
 use crate::objective::Differentiable;
-use crate::step::{BarzilaiBorwein, Fixed, Wolfe};
+use crate::step::{Backtracking, BarzilaiBorwein, Fixed, Wolfe};
 
 /// Finds a local minimum of `objective` from `start`, by the best general method and with nothing to tune.
 ///
@@ -76,6 +76,29 @@ impl GradientDescent {
     /// Steepest descent with the [`BarzilaiBorwein`] step.
     pub fn barzilai_borwein() -> GradientDescent<Steepest, BarzilaiBorwein> {
         Self::new().step(BarzilaiBorwein)
+    }
+
+    /// The best general method on mini-batches, with no rate to choose in any units: [`ScheduleFree`] with the default
+    /// step rule, on shuffled batches of 32. Each step evaluates its batch twice.
+    ///
+    /// The steps do not depend on the stopping rule, so a run can be stopped early, or resumed with a larger budget.
+    ///
+    /// ```
+    /// use downhill::prelude::*;
+    ///
+    /// // Prices of about 3,000 a square metre.
+    /// let homes: Vec<(f64, f64)> = (30..530).map(f64::from).map(|area| (area, 3000.0 * area + 9000.0 * area.sin())).collect();
+    /// let f = from_samples(homes.len(), |rate: &f64, i, gradient| {
+    ///     let (area, price) = homes[i];
+    ///     *gradient = 2.0 * (rate * area - price) * area;
+    ///     (rate * area - price).powi(2)
+    /// });
+    /// let solution = GradientDescent::stochastic().stop(MaxEpochs(20)).minimize(&f, 0.0)?;
+    /// assert!((solution.x - 3000.0).abs() < 5.0);
+    /// # Ok::<(), downhill::Error>(())
+    /// ```
+    pub fn stochastic() -> GradientDescent<ScheduleFree, Backtracking, MiniBatch> {
+        Self::new().direction(ScheduleFree).batch(MiniBatch::new(32))
     }
 
     /// Stochastic gradient descent: a fixed step on single samples, shuffled.

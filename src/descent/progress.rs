@@ -105,9 +105,15 @@ impl<P: Parameters> Progress<P> {
 
     /// For the line from `current`, whose direction has the length of a Newton step if `is_scaled`.
     #[inline]
-    pub(super) fn line_hints(&self, current: &Iterate<P>, is_scaled: bool) -> LineHints {
+    pub(super) fn line_hints(&self, current: &Iterate<P>, is_scaled: bool, momentum: f64) -> LineHints {
         let suggestion = if is_scaled { 1.0 } else { self.best_size };
-        LineHints { iteration: self.iterations, suggestion, fall: self.start_value - current.value }
+        LineHints {
+            iteration: self.iterations,
+            epoch: self.epochs,
+            momentum,
+            suggestion,
+            fall: self.start_value - current.value,
+        }
     }
 
     /// Notes the size of a step, and whether it changed x.

@@ -2,6 +2,9 @@
 
 mod ends;
 mod registers;
+mod resume;
+
+pub use ends::Every;
 
 use super::evaluator::{Evaluator, OnSlices};
 use super::failure;
@@ -55,6 +58,7 @@ pub struct Run<'a, F: Differentiable + ?Sized, D: Direction<F::Point>, S: Step<F
     /// Whether a mini-batch run evaluates the whole objective after each epoch.
     wants_full_data: bool,
     end: Option<Interrupt>,
+    origin: resume::Origin,
 }
 
 /// How an attempt at a step came out.
@@ -193,7 +197,7 @@ where
             return Ok(Attempt::Exhausted);
         }
 
-        let hints = self.progress.line_hints(&self.current, is_scaled);
+        let hints = self.progress.line_hints(&self.current, is_scaled, direction.momentum());
         let mut line =
             LineFunction::new(&mut self.evaluator, self.active.as_ref(), &self.current, &mut self.buffers, hints);
         let size = match step.size(&mut self.step, &mut line) {

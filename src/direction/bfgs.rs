@@ -38,6 +38,7 @@ const MOST_GROWTH: f64 = 1.5;
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default, deny_unknown_fields))]
 pub struct Bfgs {
     first_matrix: Option<f64>,
 }

@@ -32,6 +32,7 @@ const MOST_PAIRS: usize = 1000;
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default, deny_unknown_fields))]
 pub struct Lbfgs {
     memory: usize,
     first_matrix: Option<f64>,

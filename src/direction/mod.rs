@@ -8,6 +8,8 @@ mod conjugate;
 mod lbfgs;
 mod momentum;
 mod quasi_newton;
+mod schedule_free;
+mod sparse;
 mod steepest;
 
 pub use adam::Adam;
@@ -18,6 +20,8 @@ pub use conjugate::ConjugateGradient;
 pub use lbfgs::Lbfgs;
 pub use momentum::{Momentum, Nesterov};
 pub use quasi_newton::QuasiNewton;
+pub use schedule_free::ScheduleFree;
+pub use sparse::SparseDirection;
 pub use steepest::{Preconditioned, Sign, Steepest};
 
 use crate::archive::Archive;
@@ -99,6 +103,13 @@ pub trait Direction<P: Parameters> {
     #[inline(always)]
     fn is_scaled(&self, _state: &Self::State) -> bool {
         false
+    }
+
+    /// The share β of its past that the direction keeps at each step. With more, the default step under mini-batches
+    /// begins more cautiously.
+    #[inline(always)]
+    fn momentum(&self) -> f64 {
+        0.0
     }
 
     /// What the direction asks of the other strategies.

@@ -10,6 +10,16 @@ pub trait Path<F: ?Sized> {
     /// The number of steps taken so far.
     fn iteration(&self) -> usize;
 
+    /// Under mini-batches, where φ is that of one batch, the number of epochs completed. `None` under full batch.
+    fn epoch(&self) -> Option<usize> {
+        None
+    }
+
+    /// The direction's [`momentum`](crate::direction::Direction::momentum).
+    fn momentum(&self) -> f64 {
+        0.0
+    }
+
     /// φ(0).
     fn value(&self) -> f64;
 

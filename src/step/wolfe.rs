@@ -28,6 +28,7 @@ const SMOOTH_TRIALS: usize = 2;
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default, deny_unknown_fields))]
 pub struct Wolfe {
     decrease: f64,
     curvature: f64,

@@ -71,7 +71,7 @@ where
             if !is_steepest {
                 direction.direct(&mut self.direction, at(), &mut buffers.direction);
             }
-            let hints = self.progress.line_hints(&current, false);
+            let hints = self.progress.line_hints(&current, false, direction.momentum());
             let mut line = LineFunction::new(&mut self.evaluator, None, &current, &mut buffers, hints);
             let size = match step.size(&mut self.step, &mut line) {
                 Ok(Some(size)) => size,
