@@ -17,7 +17,7 @@ pub(crate) enum PerEntry {
 }
 
 impl PerEntry {
-    fn spread<T: Scalar>(setting: Option<&Self>, absent: f64, name: &str, length: usize) -> Result<Vec<T>> {
+    pub(crate) fn spread<T: Scalar>(setting: Option<&Self>, absent: f64, name: &str, length: usize) -> Result<Vec<T>> {
         match setting.unwrap_or(&Self::All(absent)) {
             Self::All(value) => Ok(vec![T::narrow(*value); length]),
             Self::Each(values) => {

@@ -109,6 +109,12 @@ impl<D, S, B, R> GradientDescent<D, S, B, R> {
         self.penalty.l1 = Some(per_entry(&weights));
         self
     }
+
+    /// The bounds and L1 weights, for an objective that hands the optimizer other coordinates than the caller's.
+    #[cfg(feature = "std")]
+    pub(crate) fn penalty(&self) -> &Penalty {
+        &self.penalty
+    }
 }
 
 /// What [`bounds`](GradientDescent::bounds) and [`l1`](GradientDescent::l1) take: one number for all entries, or a point

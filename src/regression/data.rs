@@ -10,7 +10,7 @@ use nalgebra::{Dim, Dyn, Matrix, RawStorage, U1};
 ///
 /// - any nalgebra matrix or view;
 /// - a [`RowMajor`] slice;
-/// - with the feature `ndarray`, any two-dimensional array or view;
+/// - with the feature `ndarray`, any two-dimensional array, view or `ArrayRef`;
 /// - with the feature `sparse`, a `CsrMatrix`.
 ///
 /// It is borrowed, unless neither its rows nor its columns are contiguous. Other types cannot implement this trait.
@@ -24,7 +24,7 @@ pub trait Features<T: Scalar> {
 }
 
 /// One number for each sample: a slice, an array, a `Vec`, a nalgebra column vector or view, or (with the feature
-/// `ndarray`) a one-dimensional array or view.
+/// `ndarray`) a one-dimensional array, view or `ArrayRef`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a vector of `{T}`",
     note = "targets have the scalar of the data matrix; use a slice, a `Vec` or a nalgebra column vector"
@@ -133,6 +133,22 @@ pub(super) fn require_targets<T: Scalar>(
     })
 }
 
+/// Refuses offsets that are not one finite number for each of `rows` rows.
+pub(super) fn require_offsets(offsets: &[f64], rows: usize) -> Result<()> {
+    require!(offsets.len() == rows, "the data have {rows} rows, but there are {} offsets", offsets.len());
+    match first_non_finite(offsets) {
+        Some((row, offset)) => {
+            Err(fault!(InvalidInput, "the offset of row {row} is {offset}; drop that row or fill it in"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// `values` in `f64`.
+pub(super) fn widened_values<T: Scalar>(values: &(impl Values<T> + ?Sized)) -> Vec<f64> {
+    values.to_values().iter().map(|value| value.widen()).collect()
+}
+
 impl<T: Scalar> Features<T> for RowMajor<'_, T> {
     fn table(&self) -> Result<Table<'_, T>> {
         self.into_table()
@@ -206,12 +222,19 @@ impl<T: Scalar, R: Dim, S: RawStorage<T, R, U1, RStride: RowStride>> Values<T> f
 #[cfg(feature = "sparse")]
 impl<T: Scalar> Features<T> for nalgebra_sparse::CsrMatrix<T> {
     fn table(&self) -> Result<Table<'_, T>> {
-        Ok(Table(Layout::Sparse(crate::kernel::data::Sparse::new(self))))
+        Ok(Table(Layout::Sparse(crate::kernel::data::Sparse::new(Cow::Borrowed(self)))))
     }
 }
 
 #[cfg(feature = "ndarray")]
 impl<T: Scalar, S: ndarray::Data<Elem = T>> Features<T> for ndarray::ArrayBase<S, ndarray::Ix2> {
+    fn table(&self) -> Result<Table<'_, T>> {
+        (**self).table()
+    }
+}
+
+#[cfg(feature = "ndarray")]
+impl<T: Scalar> Features<T> for ndarray::ArrayRef2<T> {
     fn table(&self) -> Result<Table<'_, T>> {
         let (rows, columns) = self.dim();
         // A single column is a slice in both layouts, and is read faster as a column.
@@ -228,6 +251,13 @@ impl<T: Scalar, S: ndarray::Data<Elem = T>> Features<T> for ndarray::ArrayBase<S
 
 #[cfg(feature = "ndarray")]
 impl<T: Scalar, S: ndarray::Data<Elem = T>> Values<T> for ndarray::ArrayBase<S, ndarray::Ix1> {
+    fn to_values(&self) -> Cow<'_, [T]> {
+        (**self).to_values()
+    }
+}
+
+#[cfg(feature = "ndarray")]
+impl<T: Scalar> Values<T> for ndarray::ArrayRef1<T> {
     fn to_values(&self) -> Cow<'_, [T]> {
         self.as_slice().map_or_else(|| self.iter().copied().collect(), Cow::Borrowed)
     }

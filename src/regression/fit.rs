@@ -1,10 +1,10 @@
 //! A fitted model, and its predictions.
 
-use super::data::{Features, Values, explain_non_finite, require_targets};
+use super::data::{Features, Values, explain_non_finite, require_offsets, require_targets, widened_values};
 use super::loss::{Logistic, Loss, Squared};
 use super::solve::Solved;
 use crate::error::{Result, Termination, fault, require};
-use crate::kernel::data::{Dense, Rows, moments::Moments, pass::Affine};
+use crate::kernel::data::{Dense, Rows, is_mostly_zero, moments::Moments, pass::Affine};
 use crate::kernel::vector;
 use crate::parameters::{Scalar, first_non_finite};
 use alloc::{vec, vec::Vec};
@@ -16,6 +16,8 @@ use nalgebra::DVector;
 /// In `f32`, the coefficients and the intercept are rounded, which matters where a column lies far from zero.
 /// The methods use the unrounded value of each, unless you have changed it.
 ///
+/// With the feature `serde` it serializes, and refuses to load as the fit of another kind of loss.
+///
 /// ```
 /// use downhill::prelude::*;
 ///
@@ -25,18 +27,9 @@ use nalgebra::DVector;
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(
-    feature = "serde",
-    serde(bound(
-        serialize = "T: serde::Serialize, L: serde::Serialize",
-        deserialize = "T: serde::Deserialize<'de>, L: serde::Deserialize<'de>"
-    ))
-)]
 #[non_exhaustive]
 pub struct Fit<T: Scalar = f64, L = Squared> {
     /// w: one coefficient for each column.
-    #[cfg_attr(feature = "serde", serde(with = "as_list"))]
     pub coefficients: DVector<T>,
     /// b; 0 for a model without one.
     pub intercept: T,
@@ -58,13 +51,12 @@ pub struct Fit<T: Scalar = f64, L = Squared> {
     /// The loss that was fitted.
     pub loss: L,
     /// The coefficients and then the intercept, if `T` cannot hold them: b and x·w may cancel in all of its digits.
-    #[cfg_attr(feature = "serde", serde(default))]
-    unrounded: Vec<f64>,
+    pub(super) unrounded: Vec<f64>,
 }
 
 impl<T: Scalar, L: Loss> Fit<T, L> {
     pub(super) fn new(solved: Solved, loss: L) -> Result<Self> {
-        let Solved { line, value, dependent, iterations, evaluations, termination } = solved;
+        let Solved { entries: line, value, dependent, iterations, evaluations, termination } = solved;
         let mut entries: Vec<T> = line.iter().map(|&entry| T::narrow(entry)).collect();
         if first_non_finite(&entries).is_some() {
             return Err(fault!(NonFinite, "a fitted coefficient overflows; rescale the targets or the columns"));
@@ -105,49 +97,62 @@ impl<T: Scalar, L: Loss> Fit<T, L> {
     }
 
     /// The prediction for each row of `x`: a value, the probability of label 1, or a mean count.
+    /// Like the other methods it takes each offset as 0, so after a fit with exposures it gives a rate.
     ///
     /// # Errors
     /// `InvalidInput` if `x` has another number of columns, or is not finite. The other methods check likewise.
-    pub fn predict(&self, x: &impl Features<T>) -> Result<DVector<T>> {
+    pub fn predict(&self, x: &(impl Features<T> + ?Sized)) -> Result<DVector<T>> {
         self.map_scores(x, |score| self.loss.response(score))
     }
 
+    /// [`predict`](Self::predict), with an offset added to each row's score; see
+    /// [`LinearModel::offsets`](super::LinearModel::offsets).
+    pub fn predict_with_offsets(
+        &self,
+        x: &(impl Features<T> + ?Sized),
+        offsets: &(impl Values<T> + ?Sized),
+    ) -> Result<DVector<T>> {
+        let (scores, offsets) = (self.wide_scores(x.table()?.rows())?, widened_values(offsets));
+        require_offsets(&offsets, scores.len())?;
+        Ok(DVector::from_fn(scores.len(), |i, _| T::narrow(self.loss.response(scores[i] + offsets[i]))))
+    }
+
     /// The score b + x·w of each row of `x`: for logistic regression, the log odds.
-    pub fn scores(&self, x: &impl Features<T>) -> Result<DVector<T>> {
+    pub fn scores(&self, x: &(impl Features<T> + ?Sized)) -> Result<DVector<T>> {
         self.map_scores(x, |score| score)
     }
 
     /// The mean loss on the samples `x` and `y`, without penalties.
-    pub fn mean_loss(&self, x: &impl Features<T>, y: &(impl Values<T> + ?Sized)) -> Result<T> {
+    pub fn mean_loss(&self, x: &(impl Features<T> + ?Sized), y: &(impl Values<T> + ?Sized)) -> Result<T> {
         let losses = self.compare(x, &y.to_values(), |score, target| self.loss.value(score, target))?;
         Ok(T::narrow(losses.iter().sum::<f64>() / losses.len() as f64))
     }
 
     /// The mean squared error of the predictions for `x`.
-    pub fn mse(&self, x: &impl Features<T>, y: &(impl Values<T> + ?Sized)) -> Result<T> {
+    pub fn mse(&self, x: &(impl Features<T> + ?Sized), y: &(impl Values<T> + ?Sized)) -> Result<T> {
         Ok(T::narrow(self.root_mean_square(x, &y.to_values())?.powi(2)))
     }
 
     /// R² = 1 - MSE / Var(y). For constant targets it is 1 if they are predicted exactly, and otherwise 0.
-    pub fn r_squared(&self, x: &impl Features<T>, y: &(impl Values<T> + ?Sized)) -> Result<T> {
+    pub fn r_squared(&self, x: &(impl Features<T> + ?Sized), y: &(impl Values<T> + ?Sized)) -> Result<T> {
         let y = y.to_values();
         let error = self.root_mean_square(x, &y)?;
         Ok(T::narrow(explained(error, Moments::of(&Dense::flat(y.len(), 1, false, y), None).deviation[0])))
     }
 
-    fn root_mean_square(&self, x: &impl Features<T>, y: &[T]) -> Result<f64> {
+    fn root_mean_square(&self, x: &(impl Features<T> + ?Sized), y: &[T]) -> Result<f64> {
         let errors = self.compare(x, y, |score, target| self.loss.response(score) - target)?;
         Ok(vector::norm(&errors) / (errors.len() as f64).sqrt())
     }
 
     /// What `judge` makes of each row's score and target.
-    fn compare(&self, x: &impl Features<T>, y: &[T], judge: impl Fn(f64, f64) -> f64) -> Result<Vec<f64>> {
+    fn compare(&self, x: &(impl Features<T> + ?Sized), y: &[T], judge: impl Fn(f64, f64) -> f64) -> Result<Vec<f64>> {
         let scores = self.wide_scores(x.table()?.rows())?;
         require_targets(y, scores.len(), |target| self.loss.check_target(target))?;
         Ok(scores.into_iter().zip(y).map(|(score, target)| judge(score, target.widen())).collect())
     }
 
-    fn map_scores(&self, x: &impl Features<T>, map: impl Fn(f64) -> f64) -> Result<DVector<T>> {
+    fn map_scores(&self, x: &(impl Features<T> + ?Sized), map: impl Fn(f64) -> f64) -> Result<DVector<T>> {
         let scores = self.wide_scores(x.table()?.rows())?;
         Ok(DVector::from_vec(scores.into_iter().map(|score| T::narrow(map(score))).collect()))
     }
@@ -158,8 +163,8 @@ impl<T: Scalar, L: Loss> Fit<T, L> {
         let (centre, (coefficients, intercept)) = (&vec![0.0; needed], self.wide_line());
         let mut scores = vec![0.0; x.rows()];
         Affine { centre, coefficients: &coefficients, intercept }.map_scores(x, &mut scores, &|_, _| {});
-        let is_unread = coefficients.iter().all(|&w| w == 0.0);
-        let is_finite = if is_unread { x.find_non_finite().is_none() } else { first_non_finite(&scores).is_none() };
+        let is_finite =
+            first_non_finite(&scores).is_none() && !(is_mostly_zero(&coefficients) && x.find_non_finite().is_some());
         if is_finite { Ok(scores) } else { Err(explain_non_finite(x)) }
     }
 }
@@ -173,9 +178,9 @@ fn likelier_label(score: f64) -> f64 {
     f64::from(score > 0.0)
 }
 
-/// 1 if `score` gives `label`, and otherwise 0.
-pub(super) fn hit(score: f64, label: f64) -> f64 {
-    f64::from(likelier_label(score) == label)
+/// The share of a row with this `target` that `score` labels rightly: 1 or 0, unless the target is a proportion.
+pub(super) fn hit(score: f64, target: f64) -> f64 {
+    1.0 - (likelier_label(score) - target).abs()
 }
 
 impl<T: Scalar> Fit<T, Logistic> {
@@ -189,12 +194,12 @@ impl<T: Scalar> Fit<T, Logistic> {
     /// assert_eq!(fit.accuracy(&x, &y)?, 1.0);
     /// # Ok::<(), downhill::Error>(())
     /// ```
-    pub fn classify(&self, x: &impl Features<T>) -> Result<DVector<T>> {
+    pub fn classify(&self, x: &(impl Features<T> + ?Sized)) -> Result<DVector<T>> {
         self.map_scores(x, likelier_label)
     }
 
     /// The share of the rows that [`classify`](Self::classify) labels rightly.
-    pub fn accuracy(&self, x: &impl Features<T>, y: &(impl Values<T> + ?Sized)) -> Result<T> {
+    pub fn accuracy(&self, x: &(impl Features<T> + ?Sized), y: &(impl Values<T> + ?Sized)) -> Result<T> {
         let hits = self.compare(x, &y.to_values(), hit)?;
         Ok(T::narrow(hits.iter().sum::<f64>() / hits.len() as f64))
     }
@@ -209,24 +214,5 @@ impl<T: Scalar, L> fmt::Display for Fit<T, L> {
             writeln!(f, "  lost rank      columns {columns:?} depend on the others")?;
         }
         write!(f, "  value          {:?}\n  iterations     {}", self.value, self.iterations)
-    }
-}
-
-/// A vector as a plain list, which needs no feature of nalgebra's and is easy to read from other languages.
-#[cfg(feature = "serde")]
-mod as_list {
-    use super::{DVector, Scalar, Vec};
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    pub(super) fn serialize<T: Scalar + Serialize, S: Serializer>(v: &DVector<T>, to: S) -> Result<S::Ok, S::Error> {
-        v.as_slice().serialize(to)
-    }
-
-    pub(super) fn deserialize<'de, T, D>(from: D) -> Result<DVector<T>, D::Error>
-    where
-        T: Scalar + Deserialize<'de>,
-        D: Deserializer<'de>,
-    {
-        Vec::deserialize(from).map(DVector::from_vec)
     }
 }

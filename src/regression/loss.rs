@@ -5,12 +5,14 @@ use crate::kernel::data::elementary::{exp, ln_1p};
 use crate::kernel::{data::pass::TileLoss, sweep};
 
 /// Where a loss has no curvature, this share of its mean slope per unit of residual stands in for it.
-const STAND_IN: f64 = 0.03;
+pub(super) const STAND_IN: f64 = 0.03;
+/// A loss is straight where moving the score by this share leaves its derivative the same.
+const NUDGE: f64 = 1e-12;
 
 /// The loss ℓ(s, y) of a sample whose score is s = b + x·w and whose target is y.
 ///
 /// Implement [`value`](Self::value) and [`derivative`](Self::derivative), and a [`LinearModel`](super::LinearModel)
-/// gives the loss its kernels, batching, penalties and `fit`. The derivative should be continuous.
+/// gives the loss its kernels, batching, penalties and `fit`. The loss may have kinks, as the pinball loss has.
 ///
 /// ```
 /// use downhill::prelude::*;
@@ -34,7 +36,7 @@ pub trait Loss: Sync {
     /// ℓ(s, y).
     fn value(&self, score: f64, target: f64) -> f64;
 
-    /// ∂ℓ/∂s.
+    /// ∂ℓ/∂s; at a kink, any value between those on its two sides.
     fn derivative(&self, score: f64, target: f64) -> f64;
 
     /// Both at once. Override it where they share work; without branches or calls, it runs on vector instructions.
@@ -97,6 +99,14 @@ pub enum Family {
     Custom,
 }
 
+impl Family {
+    /// Whether [`Loss::curvature`] may be a stand-in, so that a short Newton step proves little.
+    #[inline(always)]
+    pub(super) fn may_be_straight(self) -> bool {
+        matches!(self, Self::Huber | Self::Custom)
+    }
+}
+
 impl<L: Loss> TileLoss for L {
     fn differentiate(&self, scores: &mut [f64], targets: &[f64], weights: &[f64]) -> [f64; 3] {
         sweep(
@@ -113,13 +123,17 @@ impl<L: Loss> TileLoss for L {
         )
     }
 
-    fn curve(&self, scores: &mut [f64], targets: &[f64], weights: &[f64]) {
+    fn curve(&self, scores: &mut [f64], targets: &[f64], weights: &[f64], damping: f64) {
         sweep(
             [scores],
             [targets, weights],
             #[inline(always)]
             |[score], [target, weight]| {
-                let curvature = weight * self.curvature(*score, target);
+                let nudge = NUDGE * (score.abs() + (*score - target).abs());
+                let is_straight = self.family().may_be_straight()
+                    && self.derivative(*score + nudge, target) == self.derivative(*score - nudge, target)
+                    && nudge > 0.0;
+                let curvature = weight * self.curvature(*score, target) * if is_straight { damping } else { 1.0 };
                 *score = if (curvature > 0.0) & (curvature < f64::INFINITY) { curvature } else { 0.0 };
                 []
             },
@@ -153,7 +167,7 @@ impl Loss for Squared {
     }
 }
 
-/// Cross-entropy for labels 0 and 1, ℓ = ln(1 + eˢ) - ys: the loss of [`LogisticRegression`](super::LogisticRegression).
+/// Cross-entropy for labels 0 and 1 or proportions between them, ℓ = ln(1 + eˢ) - ys: the loss of [`LogisticRegression`](super::LogisticRegression).
 /// It neither overflows on the wrong side nor rounds to zero on the right one.
 ///
 /// ```
@@ -179,10 +193,10 @@ impl Loss for Logistic {
 
     #[inline(always)]
     fn value_and_derivative(&self, score: f64, target: f64) -> (f64, f64) {
-        let side = self.falls_towards(target);
-        let (margin, odds) = (side * score, exp(-score.abs()));
-        let (excess, wrong) = if margin < 0.0 { (-margin, 1.0) } else { (0.0, odds) };
-        (excess + ln_1p(odds), -side * wrong / (1.0 + odds))
+        // The shares of the target that the score is on the wrong and on the right side of.
+        let (side, wrong, right) = if score > 0.0 { (1.0, 1.0 - target, target) } else { (-1.0, target, 1.0 - target) };
+        let (odds, excess) = (exp(-score.abs()), if wrong == 0.0 { 0.0 } else { wrong * score.abs() });
+        (excess + ln_1p(odds), side * (wrong - right * odds) / (1.0 + odds))
     }
 
     #[inline(always)]
@@ -202,12 +216,12 @@ impl Loss for Logistic {
 
     #[inline(always)]
     fn check_target(&self, target: f64) -> Result<(), &'static str> {
-        if (target == 0.0) | (target == 1.0) { Ok(()) } else { Err("a label of 0 or 1") }
+        if (0.0..=1.0).contains(&target) { Ok(()) } else { Err("a label of 0 or 1, or a proportion between them") }
     }
 
     #[inline(always)]
     fn falls_towards(&self, target: f64) -> f64 {
-        2.0 * target - 1.0
+        f64::from(target == 1.0) - f64::from(target == 0.0)
     }
 
     fn family(&self) -> Family {

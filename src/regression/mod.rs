@@ -18,21 +18,30 @@
 
 mod analysis;
 mod data;
+pub(crate) mod distribution;
 mod fit;
+mod inference;
 mod loss;
 mod model;
 mod objective;
+mod path;
 #[cfg(feature = "mpi")]
 mod sharded;
 mod solve;
 mod split;
 mod standardized;
+#[cfg(feature = "serde")]
+mod stored;
 mod summary;
+pub(crate) mod table;
+mod workspace;
 
 pub use data::{Features, RowMajor, Values};
 pub use fit::Fit;
+pub use inference::Inference;
 pub use loss::{Huber, Logistic, Loss, Poisson, Squared};
 pub use model::{LinearModel, LinearRegression, LogisticRegression, PoissonRegression};
+pub use path::{CrossValidation, Penalties, PenaltyPath};
 pub use split::{Split, train_test_split};
 pub use standardized::Standardized;
 pub use summary::Summary;

@@ -1,14 +1,16 @@
 //! The model: its data, its settings and its fit.
 
-use super::Fit;
-use super::data::{Features, RowMajor, Table, Values, explain_non_finite, require_targets};
+use super::data::{
+    Features, RowMajor, Table, Values, explain_non_finite, require_offsets, require_targets, widened_values,
+};
+use super::fit::Fit;
 use super::loss::{Logistic, Loss, Poisson, Squared};
-use super::objective::Workspace;
-use super::solve::{Alone, Problem, Settings, Team, power_of_two};
-use crate::error::{Error, Result, require, require_non_negative};
+use super::solve::{Alone, Communicator, Problem, Settings, Solver, power_of_two};
+use super::workspace::Workspace;
+use crate::error::{Error, Result, fault, require, require_non_negative};
 use crate::kernel::data::{Dense, moments::Moments, pass::Samples};
 use crate::parameters::Scalar;
-use alloc::{borrow::Cow, format, string::String, vec::Vec};
+use alloc::{borrow::Cow, format, string::String, sync::Arc, vec::Vec};
 use core::fmt;
 
 /// Least squares: the mean of (b + x·w - y)². See [`LinearModel`] for its methods.
@@ -23,7 +25,8 @@ use core::fmt;
 /// ```
 pub type LinearRegression<'a, T = f64> = LinearModel<'a, T, Squared>;
 
-/// Logistic regression for labels 0 and 1: P(y = 1) = 1 / (1 + e^-(b + x·w)). See [`LinearModel`] for its methods.
+/// Logistic regression for labels 0 and 1: P(y = 1) = 1 / (1 + e^-(b + x·w)). A target may also be the proportion of
+/// successes in some trials, with their number as its weight. See [`LinearModel`] for its methods.
 ///
 /// ```
 /// use downhill::prelude::*;
@@ -47,9 +50,9 @@ pub type LogisticRegression<'a, T = f64> = LinearModel<'a, T, Logistic>;
 /// ```
 pub type PoissonRegression<'a, T = f64> = LinearModel<'a, T, Poisson>;
 
-/// A [`Loss`] ℓ on borrowed data, with sample weights vᵢ and penalties that spare the intercept b:
+/// A [`Loss`] ℓ on borrowed data, with sample weights vᵢ, offsets oᵢ, and penalties that spare the intercept b:
 ///
-/// f(b, w) = Σᵢ vᵢ ℓ(b + xᵢ·w, yᵢ) / Σᵢ vᵢ + l2/2 · ‖w‖² + l1 · ‖w‖₁
+/// f(b, w) = Σᵢ vᵢ ℓ(b + xᵢ·w + oᵢ, yᵢ) / Σᵢ vᵢ + Σⱼ kⱼ (l2/2 · wⱼ² + l1 · |wⱼ|), for penalty factors kⱼ
 ///
 /// [`fit`](Self::fit) finds its minimum. It is also an objective for any optimizer, whose point is a `DVector` with
 /// the intercept first. Its builders never fail: a fit or a run checks the settings as it starts.
@@ -71,6 +74,8 @@ pub struct LinearModel<'a, T: Scalar, L> {
     pub(super) settings: Settings,
     /// `Err` holds why the weights were refused.
     pub(super) weights: Result<Option<Weights>, String>,
+    /// `Err` holds why the offsets were refused.
+    offsets: Result<Option<Vec<f64>>, String>,
     /// Of the columns, without weights. They come with the pass that checks the data.
     moments: Moments,
     pub(super) workspace: Workspace<T>,
@@ -81,7 +86,6 @@ pub struct LinearModel<'a, T: Scalar, L> {
 pub(super) struct Weights {
     pub(super) values: Vec<f64>,
     pub(super) mean: f64,
-    #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
     pub(super) unit: f64,
 }
 
@@ -104,7 +108,7 @@ impl<'a, T: Scalar, L: Loss + Default> LinearModel<'a, T, L> {
     ///
     /// # Errors
     /// `InvalidInput` for data that are empty, mismatched or not finite, or a target that the loss cannot take.
-    pub fn new(x: &'a impl Features<T>, y: &'a (impl Values<T> + ?Sized)) -> Result<Self> {
+    pub fn new(x: &'a (impl Features<T> + ?Sized), y: &'a (impl Values<T> + ?Sized)) -> Result<Self> {
         Self::with_loss(x, y, L::default())
     }
 
@@ -116,7 +120,7 @@ impl<'a, T: Scalar, L: Loss + Default> LinearModel<'a, T, L> {
 
 impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
     /// [`new`](Self::new), for any [`Loss`].
-    pub fn with_loss(x: &'a impl Features<T>, y: &'a (impl Values<T> + ?Sized), loss: L) -> Result<Self> {
+    pub fn with_loss(x: &'a (impl Features<T> + ?Sized), y: &'a (impl Values<T> + ?Sized), loss: L) -> Result<Self> {
         Self::from_table(x.table()?, y.to_values(), loss)
     }
 
@@ -128,8 +132,8 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
         if !moments.is_finite() {
             return Err(explain_non_finite(x));
         }
-        let settings = Settings { has_intercept: true, l1: 0.0, l2: 0.0 };
-        Ok(Self { table, targets, loss, settings, weights: Ok(None), moments, workspace })
+        let settings = Settings { has_intercept: true, l1: 0.0, l2: 0.0, factors: None };
+        Ok(Self { table, targets, loss, settings, weights: Ok(None), offsets: Ok(None), moments, workspace })
     }
 
     /// Fixes the intercept at 0. The point is then the coefficients alone.
@@ -173,7 +177,43 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
         self.lasso(l1).ridge(l2)
     }
 
-    /// Gives each sample a weight of at least 0. Only their ratios matter: a weight of 2 counts a row twice.
+    /// Multiplies both penalties of each column by its factor. A factor of 0 leaves a column unpenalized; factors of
+    /// each column's standard deviation give the lasso of standardized columns.
+    ///
+    /// ```
+    /// # use downhill::prelude::*;
+    /// let model = LinearRegression::from_rows(&[1.0_f64, 1.0, 1.0, -1.0, -1.0, 1.0, -1.0, -1.0], 2, &[6.0, 0.0, 0.0, -6.0])?;
+    /// let fit = model.lasso(1.0).penalty_factors(&[0.0, 2.0]).fit()?; // of (v - 3)² + (w - 3)² + 2|w|
+    /// assert!((fit.coefficients[0] - 3.0).abs() < 1e-12 && (fit.coefficients[1] - 2.0).abs() < 1e-12);
+    /// # Ok::<(), downhill::Error>(())
+    /// ```
+    pub fn penalty_factors(mut self, factors: &(impl Values<T> + ?Sized)) -> Self {
+        self.settings.factors = Some(Arc::from(widened_values(factors)));
+        self
+    }
+
+    /// Adds a known offset to each sample's score. For counts over unequal exposures, it is the exposure's logarithm.
+    ///
+    /// ```
+    /// # use downhill::prelude::*;
+    /// // 6 events in 2 years, and 60 in 10.
+    /// let (x, years) = (RowMajor::new(&[0.0_f64, 1.0], 1), [2.0_f64, 10.0]);
+    /// let fit = PoissonRegression::new(&x, &[6.0, 60.0])?.offsets(&years.map(f64::ln)).fit()?;
+    /// assert!((fit.predict(&x)?[1] - 6.0).abs() < 1e-12); // a year
+    /// assert!((fit.predict_with_offsets(&x, &years.map(f64::ln))?[1] - 60.0).abs() < 1e-11);
+    /// # Ok::<(), downhill::Error>(())
+    /// ```
+    pub fn offsets(mut self, offsets: &(impl Values<T> + ?Sized)) -> Self {
+        let offsets = widened_values(offsets);
+        self.offsets = match require_offsets(&offsets, self.targets.len()) {
+            Err(Error::InvalidInput(cause)) => Err(format!("{cause}")),
+            _ => Ok(Some(offsets)),
+        };
+        self
+    }
+
+    /// Gives each sample a weight of at least 0: a weight of 2 counts a row twice. To the fit only their ratios matter.
+    /// The deviance, and the standard errors of logistic and Poisson fits, take them as numbers of observations.
     ///
     /// ```
     /// # use downhill::prelude::*;
@@ -182,8 +222,7 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
     /// # Ok::<(), downhill::Error>(())
     /// ```
     pub fn weights(mut self, weights: &(impl Values<T> + ?Sized)) -> Self {
-        let values = weights.to_values().iter().map(|weight| weight.widen()).collect();
-        self.weights = Weights::new(values, self.targets.len()).map(Some);
+        self.weights = Weights::new(widened_values(weights), self.targets.len()).map(Some);
         self
     }
 
@@ -193,7 +232,7 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
         self.moments.mean.len() + usize::from(self.settings.has_intercept)
     }
 
-    /// Finds the minimum, by descent along a direction that is preconditioned with the curvature of the data.
+    /// Finds the minimum by Newton's method, and checks the conditions of optimality before it returns it.
     ///
     /// Columns may have any units and offsets, and may be constant or collinear; see [`Fit::dependent_columns`].
     ///
@@ -205,7 +244,7 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
     where
         L: Clone,
     {
-        Fit::new(self.problem()?.solve()?, self.loss.clone())
+        Fit::new(Solver::fit(self.problem()?)?, self.loss.clone())
     }
 
     /// Checks what one shard of the rows can check.
@@ -213,6 +252,18 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
         require_non_negative("the ridge penalty", self.settings.l2)?;
         require_non_negative("the lasso penalty", self.settings.l1)?;
         self.weights.as_ref().map_err(Error::invalid_input)?;
+        self.offsets.as_ref().map_err(Error::invalid_input)?;
+        if let Some(factors) = &self.settings.factors {
+            let (columns, found) = (self.moments.mean.len(), factors.len());
+            require!(found == columns, "the data have {columns} columns, but there are {found} penalty factors");
+            if let Some(j) = factors.iter().position(|factor| !(factor.is_finite() && *factor >= 0.0)) {
+                return Err(fault!(
+                    InvalidInput,
+                    "the penalty factor of column {j} is {}, but must be finite and at least 0",
+                    factors[j]
+                ));
+            }
+        }
         self.loss.validate()
     }
 
@@ -222,9 +273,12 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
         Ok(())
     }
 
-    /// NaN if the weights were refused.
+    /// NaN if the weights or the offsets were refused.
     #[inline(always)]
     pub(super) fn mean_weight(&self) -> f64 {
+        if self.offsets.is_err() {
+            return f64::NAN;
+        }
         self.weights.as_ref().map_or(f64::NAN, |weights| weights.as_ref().map_or(1.0, |weights| weights.mean))
     }
 
@@ -233,8 +287,24 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
         Some(&self.weights.as_ref().ok()?.as_ref()?.values)
     }
 
+    /// The weight of row `i`, in units of [`weight_unit`](Self::weight_unit).
+    #[inline(always)]
+    pub(super) fn weight(&self, i: usize) -> f64 {
+        self.row_weights().map_or(1.0, |weights| weights[i])
+    }
+
+    pub(super) fn weight_unit(&self) -> f64 {
+        self.weights.iter().flatten().next().map_or(1.0, |weights| weights.unit)
+    }
+
+    #[inline(always)]
+    pub(super) fn row_offsets(&self) -> Option<&[f64]> {
+        self.offsets.as_ref().ok()?.as_deref()
+    }
+
     pub(super) fn all_samples(&self) -> Samples<'_> {
-        Samples { x: self.table.rows(), y: &self.targets, y_scale: 1.0, weights: self.row_weights(), loss: &self.loss }
+        let (weights, offsets) = (self.row_weights(), self.row_offsets());
+        Samples { x: self.table.rows(), y: &self.targets, offsets, y_scale: 1.0, weights, loss: &self.loss }
     }
 
     /// The model as a fit sees it, which no longer depends on any type.
@@ -243,11 +313,15 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
         self.problem_in(&Alone, self.row_weights())
     }
 
-    pub(super) fn problem_in<'p>(&'p self, team: &'p dyn Team, weights: Option<&'p [f64]>) -> Result<Problem<'p>> {
+    pub(super) fn problem_in<'p>(
+        &'p self,
+        communicator: &'p dyn Communicator,
+        weights: Option<&'p [f64]>,
+    ) -> Result<Problem<'p>> {
         let samples = Samples { weights, ..self.all_samples() };
         let columns = if weights.is_some() { Moments::of(samples.x, weights) } else { self.moments.clone() };
         let targets = Moments::of(&Dense::flat(self.targets.len(), 1, false, &self.targets[..]), weights);
-        Problem::new(samples, &self.loss, self.settings, T::PRECISION, [columns, targets], team)
+        Problem::new(samples, &self.loss, self.settings.clone(), T::PRECISION, [columns, targets], communicator)
     }
 }
 

@@ -1,17 +1,15 @@
 //! The model as an objective.
 
-use super::LinearModel;
 use super::loss::{Family, Loss, Squared};
+use super::model::LinearModel;
+use super::workspace::Buffers;
 use crate::error::{Result, require};
-use crate::kernel::data::pass::{Affine, Samples, Scratch};
+use crate::kernel::data::pass::{Affine, Samples};
 use crate::kernel::data::{Dense, Pick, Rows, Units, prefetch};
 use crate::kernel::{data::sample::Sample, vector};
 use crate::objective::{Differentiable, FiniteSum, Hints, Objective, Quadratic};
 use crate::parameters::Scalar;
-use alloc::{sync::Arc, vec, vec::Vec};
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use nalgebra::DVector;
-use std::sync::{Mutex, OnceLock};
 
 /// Data of up to this many entries stay in cache, where gathering a row from its columns is cheap.
 const CACHED: usize = 1 << 17;
@@ -19,61 +17,6 @@ const CACHED: usize = 1 << 17;
 const RUN: usize = 8;
 /// Rows of up to this many entries are fetched when they are announced. Longer ones would crowd the cache.
 const HEAD: usize = 32;
-
-/// What evaluations reuse, so that none of them allocates. Clones of a model share it.
-#[derive(Clone, Debug)]
-pub(super) struct Workspace<T> {
-    buffers: Arc<Mutex<Buffers>>,
-    /// For shuffled batches over large data that are stored by columns.
-    by_rows: Arc<OnceLock<Vec<T>>>,
-    coming: Arc<Coming>,
-}
-
-/// The order of the samples that were announced last, as a ring. It is only a hint, so threads may mix it up.
-#[derive(Debug, Default)]
-struct Coming {
-    rows: [AtomicUsize; 32],
-    written: AtomicUsize,
-    read: AtomicUsize,
-}
-
-impl Coming {
-    fn announce(&self, samples: &[usize]) {
-        let first = self.written.load(Relaxed);
-        self.rows.iter().cycle().skip(first).zip(samples).for_each(|(slot, &i)| slot.store(i, Relaxed));
-        self.written.store((first + samples.len()) % self.rows.len(), Relaxed);
-    }
-
-    /// The row three after row `i`, which leaves time to fetch it; `i` if that is not known.
-    #[inline]
-    fn after(&self, i: usize) -> usize {
-        let (count, expected) = (self.rows.len(), self.read.load(Relaxed));
-        let Some(at) = (expected..expected + count).find(|at| self.rows[at % count].load(Relaxed) == i) else {
-            return i;
-        };
-        self.read.store((at + 1) % count, Relaxed);
-        self.rows[(at + 3) % count].load(Relaxed)
-    }
-}
-
-#[derive(Debug)]
-struct Buffers {
-    coefficients: Vec<f64>,
-    zeros: Vec<f64>,
-    scratch: Scratch,
-}
-
-impl Buffers {
-    fn new(x: &dyn Rows) -> Self {
-        Self { coefficients: vec![0.0; x.columns()], zeros: vec![0.0; x.columns()], scratch: Scratch::new(x) }
-    }
-}
-
-impl<T> Workspace<T> {
-    pub(super) fn new(x: &dyn Rows) -> Self {
-        Self { buffers: Arc::new(Mutex::new(Buffers::new(x))), by_rows: Arc::default(), coming: Arc::default() }
-    }
-}
 
 /// One evaluation.
 pub(super) struct Request<'r, T> {
@@ -118,7 +61,12 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
         let (share, l2) = ((pick.len() as f64 * self.mean_weight()).recip(), self.settings.l2);
         let (slopes, totals) = sums.split_at_mut(entries.len());
         if let Some(gradient) = gradient {
-            vector::blend(slopes, share, l2, coefficients);
+            if self.settings.factors.is_none() {
+                vector::blend(slopes, share, l2, coefficients);
+            } else {
+                let pairs = slopes.iter_mut().zip(&*coefficients).enumerate();
+                pairs.for_each(|(j, (slope, w))| *slope = share * *slope + l2 * self.settings.factor(j) * w);
+            }
             if let Some(units) = units {
                 slopes.iter_mut().zip(units.scale).for_each(|(slope, scale)| *slope *= scale);
             }
@@ -163,10 +111,11 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
         batch: &[usize],
         gradient: &mut [T],
     ) -> Option<T> {
-        let &[i] = batch else { return None };
+        let (&[i], None) = (batch, &self.settings.factors) else { return None };
         let row = self.row(i).filter(|_| [point.len(), gradient.len()] == [self.parameters(); 2])?;
         let ((intercept, coefficients), target) = (self.split(point), self.targets[i].widen());
-        let weight = self.row_weights().map_or(1.0, |weights| weights[i]) / self.mean_weight();
+        let (weight, intercept) =
+            (self.weight(i) / self.mean_weight(), intercept + self.row_offsets().map_or(0.0, |all| all[i]));
         let next = if row.len() > HEAD { self.row(self.workspace.coming.after(i)).unwrap_or(row) } else { row };
         let (first, rest) = gradient.split_at_mut(point.len() - row.len());
         let (value, slope) = Sample { row, coefficients, units, l2: self.settings.l2, next }.differentiate(
@@ -190,9 +139,11 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
         let (mut value, l1) = (self.evaluate(self.all_samples(), request), self.settings.l1);
         if l1 != 0.0 {
             let coefficients = self.split(point).1;
-            value += l1 * coefficients.iter().map(|w| w.widen().abs()).sum::<f64>();
-            let pairs = gradient.unwrap_or_default().iter_mut().rev().zip(coefficients.iter().rev());
-            pairs.filter(|(_, w)| !w.is_zero()).for_each(|(entry, w)| *entry += T::narrow(l1).copysign(*w));
+            value += self.settings.lasso_term(coefficients);
+            let pairs = gradient.unwrap_or_default().iter_mut().rev().zip(coefficients.iter().enumerate().rev());
+            for (entry, (j, w)) in pairs.filter(|(_, (_, w))| !w.is_zero()) {
+                *entry += T::narrow(l1 * self.settings.factor(j)).copysign(*w);
+            }
         }
         T::narrow(value)
     }

@@ -1,7 +1,9 @@
 //! A fit as a table.
 
+use super::inference::Inference;
 use super::loss::Family;
-use alloc::{format, string::String, string::ToString, vec::Vec};
+use super::table::{Names, figure, write_table};
+use alloc::{format, string::String, string::ToString, vec, vec::Vec};
 use core::fmt;
 
 /// The figures of a fit on the data it was fitted to; see [`LinearModel::summary`](super::LinearModel::summary).
@@ -10,23 +12,33 @@ use core::fmt;
 /// # use downhill::prelude::*;
 /// let model = LinearRegression::from_rows(&[-1.0_f64, -1.0, 1.0, 1.0], 1, &[0.0, 2.0, 4.0, 6.0])?;
 /// assert_eq!(model.summary(&model.fit()?)?.names(["dose"]).to_string(), "\
-/// term        coefficient   std. error  standardized  correlation
-/// intercept      3.000000     0.707107
-/// dose           2.000000     0.707107        0.8944       0.8944
+/// term       coefficient  std. error      t       p       2.5%     97.5%  standardized  correlation
+/// intercept     3.000000    0.707107  4.243  0.0513  -0.042435  6.042435
+/// dose          2.000000    0.707107  2.828  0.1056  -1.042435  5.042435        0.8944       0.8944
+/// deviance 4.000000 on 2 degrees of freedom, null deviance 20.000000
 /// 4 samples, MSE 1.000000, R² 0.800000");
 /// # Ok::<(), downhill::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
-    pub(super) names: Option<Vec<String>>,
+    pub(super) names: Names,
     pub(super) family: Family,
     pub(super) samples: usize,
     pub(super) intercept: Option<f64>,
     pub(super) coefficients: Vec<f64>,
-    pub(super) standard_errors: Option<Vec<f64>>,
     pub(super) standardized: Vec<f64>,
     pub(super) correlations: Vec<f64>,
     pub(super) dependent_columns: Vec<usize>,
+    /// Standard errors, test statistics, p-values and intervals, where
+    /// [`standard_errors`](super::LinearModel::standard_errors) exist.
+    pub inference: Option<Inference>,
+    /// For least squares, logistic and Poisson fits: twice the log-likelihood that the fit lacks of one that matches
+    /// every target, with the weights as given. For least squares it is the sum of squared residuals.
+    pub deviance: Option<f64>,
+    /// The same of the model with all coefficients at zero, which keeps its intercept and its offsets.
+    pub null_deviance: Option<f64>,
+    /// Without a penalty: the rows that have any weight, less the independent parameters.
+    pub degrees_of_freedom: Option<usize>,
     /// The weighted mean loss, without penalties.
     pub mean_loss: f64,
     /// For logistic regression, the weighted share of the rows that are labelled rightly.
@@ -43,42 +55,38 @@ impl Summary {
     /// With too few or too many names, any of them could be on the wrong row: the table uses none, and says why.
     #[must_use]
     pub fn names(self, names: impl IntoIterator<Item: ToString>) -> Self {
-        // One more shows that there are too many, even if they never end.
-        let names = names.into_iter().take(self.coefficients.len() + 1);
-        Self { names: Some(names.map(|name| name.to_string()).collect()), ..self }
+        Self { names: Names::new(names, self.coefficients.len()), ..self }
     }
-}
 
-/// At least four digits, at any scale.
-fn figure(value: f64) -> String {
-    if value == 0.0 || (1e-3..1e5).contains(&value.abs()) { format!("{value:.6}") } else { format!("{value:.4e}") }
+    fn rows(&self, names: Vec<String>) -> Vec<Vec<String>> {
+        let (tests, first) = (self.inference.as_ref(), usize::from(self.intercept.is_some()));
+        let row = |k: usize, name: String, estimate: f64| {
+            [vec![name, figure(estimate)], tests.map_or(vec![], |tests| tests.cells(k))].concat()
+        };
+        let mut headings = vec!["term".into(), "coefficient".into()];
+        headings.extend(
+            tests.into_iter().flat_map(Inference::headings).chain(["standardized".into(), "correlation".into()]),
+        );
+        let mut rows = vec![headings];
+        rows.extend(self.intercept.map(|intercept| row(0, "intercept".into(), intercept)));
+        for (j, name) in names.into_iter().enumerate() {
+            let mut row = row(first + j, name, self.coefficients[j]);
+            row.extend([self.standardized[j], self.correlations[j]].map(|figure| format!("{figure:.4}")));
+            row.extend(self.dependent_columns.binary_search(&j).is_ok().then(|| "depends on the others".into()));
+            rows.push(row);
+        }
+        rows
+    }
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let columns = self.coefficients.len();
-        let names = match &self.names {
-            Some(names) if names.len() == columns => &names[..],
-            Some(names) => {
-                let amount = if names.len() < columns { "few" } else { "many" };
-                writeln!(f, "too {amount} names, so none is used: give {columns}, one for each column")?;
-                &[]
-            }
-            None => &[],
-        };
-        let width = names.iter().map(|name| name.chars().count()).fold("intercept".len(), usize::max);
-        let mut errors = self.standard_errors.iter().flatten();
-        let mut next_error = || errors.next().map(|&error| format!(" {:>12}", figure(error))).unwrap_or_default();
-        let heading = if self.standard_errors.is_some() { "   std. error" } else { "" };
-        writeln!(f, "{:width$}   coefficient{heading}  standardized  correlation", "term")?;
-        if let Some(intercept) = self.intercept {
-            writeln!(f, "{:width$} {:>13}{}", "intercept", figure(intercept), next_error())?;
-        }
-        for (j, &coefficient) in self.coefficients.iter().enumerate() {
-            let name = names.get(j).cloned().unwrap_or_else(|| format!("x{j}"));
-            write!(f, "{name:width$} {:>13}{}", figure(coefficient), next_error())?;
-            let note = if self.dependent_columns.contains(&j) { "  depends on the others" } else { "" };
-            writeln!(f, " {:>13.4} {:>12.4}{note}", self.standardized[j], self.correlations[j])?;
+        let names = self.names.resolve(f, self.coefficients.len(), "column", "x")?;
+        write_table(f, &self.rows(names))?;
+        if let Some(deviance) = self.deviance {
+            let freedom = self.degrees_of_freedom.map(|count| format!(" on {count} degrees of freedom"));
+            let null = self.null_deviance.map(|null| format!(", null deviance {}", figure(null)));
+            writeln!(f, "deviance {}{}{}", figure(deviance), freedom.unwrap_or_default(), null.unwrap_or_default())?;
         }
         write!(f, "{} samples", self.samples)?;
         if self.family != Family::Squared {

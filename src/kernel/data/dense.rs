@@ -4,14 +4,22 @@ use super::gram::{Lane, Panels};
 use super::lines::{GROUP, LANES, Tile, load, split};
 use super::moments::{Sums, terms};
 use super::prefetch::{hint, prefetch};
-use super::{Packed, Pick, Rows, TILE, Units, tiles};
+use super::{Packed, Pick, Rows, TILE, Units, for_each, for_each_chunk, tiles};
 use crate::kernel::vectorized;
 use crate::parameters::{Scalar, first_non_finite};
-use alloc::{borrow::Cow, vec, vec::Vec};
+use alloc::{borrow::Cow, boxed::Box, vec, vec::Vec};
 use fearless_simd::{f64x8, prelude::*};
 
 /// The entries in a tile of rows: a quarter of a typical first-level cache.
 const TILE_ENTRIES: usize = 1536;
+
+/// Columns that one thread gathers from rows at a time: enough to share cache lines, and few enough to stay in cache.
+const GATHERED: usize = 64;
+
+/// Whether so many of `coefficients` are zero that [`Rows::add_scores`] may leave their columns unread.
+pub(crate) fn is_mostly_zero(coefficients: &[f64]) -> bool {
+    2 * coefficients.iter().filter(|&&w| w != 0.0).count() < coefficients.len()
+}
 
 /// A matrix whose rows, or whose columns, are each one slice: its *lines*.
 #[derive(Clone, Debug)]
@@ -212,11 +220,20 @@ impl<T: Scalar> Rows for Dense<'_, T> {
     fn add_scores(&self, pick: &Pick, centre: &[f64], coefficients: &[f64], scores: &mut [f64]) {
         match pick {
             _ if self.by_rows => vectorized!(simd => self.row_tile(pick, centre).add_dots(simd, coefficients, scores)),
+            Pick::Range(rows) if is_mostly_zero(coefficients) => vectorized!(_ => {
+                for (j, (&centre, &w)) in centre.iter().zip(coefficients).enumerate().filter(|(_, (_, w))| **w != 0.0) {
+                    scores.iter_mut().zip(&self.line(j)[rows.clone()]).for_each(|(sum, x)| *sum += (x.widen() - centre) * w);
+                }
+            }),
             Pick::Range(rows) => {
                 vectorized!(simd => self.column_tile(rows.start, centre).add_combination(simd, coefficients, scores));
             }
             Pick::Listed(rows) => {
+                let skips = is_mostly_zero(coefficients);
                 for (j, (centre, coefficient)) in centre.iter().zip(coefficients).enumerate() {
+                    if skips && *coefficient == 0.0 {
+                        continue;
+                    }
                     let column = self.line(j);
                     scores
                         .iter_mut()
@@ -265,6 +282,27 @@ impl<T: Scalar> Rows for Dense<'_, T> {
             Packed::Single(panels) => self.pack_as(first, factors, units, panels),
             Packed::Double(panels) => self.pack_as(first, factors, units, panels),
         }
+    }
+
+    fn read_columns(&self, columns: &[usize]) -> Vec<Vec<f64>> {
+        let mut copies: Vec<Vec<f64>> = columns.iter().map(|_| Vec::with_capacity(self.rows)).collect();
+        if !self.by_rows {
+            for_each(&mut copies, self.rows, |k, copy| copy.extend(self.line(columns[k]).iter().map(|x| x.widen())));
+            return copies;
+        }
+        let line = self.lines();
+        for_each_chunk(&mut copies, GATHERED, 0, &|piece, copies| {
+            for rows in tiles(0..self.rows, 2 * LANES) {
+                for (copy, &j) in copies.iter_mut().zip(&columns[piece * GATHERED..]) {
+                    copy.extend(rows.clone().map(|i| line(i)[j].widen()));
+                }
+            }
+        });
+        copies
+    }
+
+    fn select(&self, columns: &[usize]) -> Box<dyn Rows> {
+        Box::new(Dense::flat(self.rows, columns.len(), false, self.read_columns(columns).concat()))
     }
 
     fn find_non_finite(&self) -> Option<(usize, usize, f64)> {

@@ -79,7 +79,7 @@ pub(crate) fn add_all(mut sums: Vec<Double>, other: Vec<Double>) -> Vec<Double> 
     sums
 }
 
-/// Σ wᵢrᵢxᵢⱼ for each column j, then Σ wᵢrᵢ, then Σ wᵢrᵢ², for the residuals r = X·coefficients + intercept - y.
+/// Σ wᵢrᵢxᵢⱼ for each column j, then Σ wᵢrᵢ, then Σ wᵢrᵢ², for the residuals r = X·coefficients + intercept + offsets - y.
 /// `line` is the coefficients and then the intercept. Nothing is centred, because that would round the data.
 pub(crate) fn residual_sums(samples: &Samples, line: &[Double]) -> Vec<Double> {
     let (x, zeros, ones) = (samples.x, vec![0.0; line.len()], vec![1.0; line.len()]);
@@ -89,6 +89,9 @@ pub(crate) fn residual_sums(samples: &Samples, line: &[Double]) -> Vec<Double> {
             let (mut residuals, mut weights) = (Doubles::ZERO, [0.0; ROWS]);
             slab.read(x, tile.start, weights_of(None, tile.clone()), Units { centre: &zeros, scale: &ones });
             samples.y.read(&Pick::Range(tile.clone()), -samples.y_scale, &mut residuals.high);
+            for (i, offset) in samples.offsets.map_or(&[][..], |offsets| &offsets[tile.clone()]).iter().enumerate() {
+                residuals.set(i, Double::sum(residuals.high[i], samples.y_scale * offset));
+            }
             weights[..tile.len()].copy_from_slice(weights_of(samples.weights, tile));
             vectorized!(_ => add_slab(&slab.columns, line, &weights, residuals, &mut sums));
         }

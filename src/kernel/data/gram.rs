@@ -5,7 +5,7 @@
 use super::lines::{LANES, load, split};
 use super::prefetch::{distant_hint, hint, prefetch};
 use super::triangle::Triangle;
-use super::{Packed, Rows, TILE, Units, pieces, reduce, tiles, weights_of};
+use super::{Packed, Rows, TILE, Units, reduce, square_pieces, tiles, weights_of};
 use crate::kernel::vectorized;
 use crate::parameters::Scalar;
 use alloc::{vec, vec::Vec};
@@ -234,5 +234,24 @@ pub(crate) fn gram<U: Lane>(x: &dyn Rows, weights: Option<&[f64]>, share: f64, u
         }
         sum
     };
-    reduce(0..x.rows(), pieces(x, x.rows(), 2 * columns * columns), &piece, Triangle::plus)
+    reduce(0..x.rows(), square_pieces(x, x.rows(), columns), &piece, Triangle::plus)
+}
+
+/// ZZᵀ for the data Z in these units: the product of each row with each other.
+pub(crate) fn row_products(x: &dyn Rows, units: Units) -> Triangle {
+    let (rows, zeros, ones) = (x.rows(), vec![0.0; x.rows()], vec![1.0; x.rows()]);
+    let piece = |columns: Range<usize>| {
+        let (mut panels, mut sum) = (Panels::<f64>::new(ROWS.min(columns.len()), rows), Triangle::zeros(rows));
+        for tile in tiles(columns, ROWS) {
+            let mut copies = x.read_columns(&tile.clone().collect::<Vec<usize>>());
+            vectorized!(simd => for (k, (copy, j)) in copies.iter_mut().zip(tile.clone()).enumerate() {
+                let centre = units.centre[j];
+                copy.iter_mut().for_each(|entry| *entry -= centre);
+                panels.write_row(simd, k, copy, units.scale[j], Units { centre: &zeros, scale: &ones });
+            });
+            panels.add_products(tile.len(), 0, 1.0, &mut sum);
+        }
+        sum
+    };
+    reduce(0..x.columns(), square_pieces(x, x.columns(), rows), &piece, Triangle::plus)
 }

@@ -3,7 +3,7 @@
 use super::gram::{Panels, roots};
 use super::lines::{LANES, load};
 use super::triangle::Triangle;
-use super::{Packed, Rows, Units, pieces, reduce, tiles};
+use super::{Packed, Rows, Units, reduce, square_pieces, tiles};
 use crate::kernel::vectorized;
 use alloc::{vec, vec::Vec};
 use core::ops::Range;
@@ -125,7 +125,7 @@ pub(crate) fn factor(x: &dyn Rows, weights: Option<&[f64]>, share: f64, units: U
         }
         factor
     };
-    reduce(0..x.rows(), pieces(x, x.rows(), 2 * order * order), &piece, Triangle::stacked)
+    reduce(0..x.rows(), square_pieces(x, x.rows(), order), &piece, Triangle::stacked)
 }
 
 /// The rows whose factor [`factor`] is, stored by columns. With fewer rows than columns they are the smaller of the two.

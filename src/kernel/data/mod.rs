@@ -5,6 +5,7 @@
 // Only the regression module, which needs `std`, has data.
 #![cfg(feature = "std")]
 
+pub(crate) mod columns;
 mod dense;
 pub(crate) mod double;
 pub(crate) mod elementary;
@@ -19,12 +20,14 @@ pub(crate) mod sample;
 mod sparse;
 pub(crate) mod triangle;
 
-pub(crate) use dense::Dense;
+pub(crate) use dense::{Dense, is_mostly_zero};
 pub(crate) use prefetch::prefetch;
 #[cfg(feature = "sparse")]
 pub(crate) use sparse::Sparse;
 
 use super::join;
+use alloc::{boxed::Box, vec::Vec};
+use columns::SparseColumns;
 use core::ops::Range;
 use gram::Panels;
 
@@ -73,7 +76,7 @@ pub(crate) struct Units<'a> {
     pub(crate) scale: &'a [f64],
 }
 
-/// A data matrix. Each method takes at most one tile of rows.
+/// A data matrix. A method that takes rows takes at most one tile of them.
 pub(crate) trait Rows: Sync {
     fn rows(&self) -> usize;
     fn columns(&self) -> usize;
@@ -93,6 +96,14 @@ pub(crate) trait Rows: Sync {
     fn add_moments(&self, first: usize, weights: &[f64], units: Units, sums: &mut moments::Sums);
     /// Writes the rows from `first` on in these units, each times its factor.
     fn pack(&self, first: usize, factors: &[f64], units: Units, out: Packed);
+    /// A copy of each of these columns, whole.
+    fn read_columns(&self, columns: &[usize]) -> Vec<Vec<f64>>;
+    /// A copy with only these columns, which are in order. It is sparse if this is.
+    fn select(&self, columns: &[usize]) -> Box<dyn Rows>;
+    /// For sparse rows: a copy that is stored by columns.
+    fn to_sparse_columns(&self) -> Option<SparseColumns> {
+        None
+    }
     /// The row, column and value of an entry that is NaN or infinite.
     fn find_non_finite(&self) -> Option<(usize, usize, f64)>;
 }
@@ -112,8 +123,16 @@ fn tiles(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize
 fn pieces(x: &dyn Rows, rows: usize, private: usize) -> usize {
     // A row's loss costs about as much as eight entries.
     let work = rows.saturating_mul(x.stored() / x.rows().max(1) + 8);
-    let most = (work / LEAST_WORK.max(4 * private)).clamp(1, MOST_PIECES);
+    // Less than half a tile would be read in runs that are too short.
+    let most = (work / LEAST_WORK.max(4 * private)).min(2 * rows / x.tile_rows()).clamp(1, MOST_PIECES);
     1 << most.ilog2()
+}
+
+/// Into how many pieces to cut a sum of `terms` outer products, each piece into a square matrix of its own `order`.
+fn square_pieces(x: &dyn Rows, terms: usize, order: usize) -> usize {
+    // A second matrix pays for itself long before the data are as large as it is.
+    let is_long = terms >= TILE && terms * order * order >= 64 * LEAST_WORK;
+    pieces(x, x.rows(), 2 * order * order).max(if is_long { 2 } else { 1 })
 }
 
 /// Calls `piece` on `count` parts of `rows`, in parallel, and merges the results pairwise.
@@ -135,13 +154,21 @@ fn reduce<R: Send>(
 }
 
 /// Calls `piece` on each chunk of `out` with its index from `first` on, in parallel.
-fn for_each_chunk(out: &mut [f64], length: usize, first: usize, piece: &(dyn Fn(usize, &mut [f64]) + Sync)) {
+fn for_each_chunk<T: Send>(out: &mut [T], length: usize, first: usize, piece: &(dyn Fn(usize, &mut [T]) + Sync)) {
     if out.len() <= length {
         return piece(first, out);
     }
     let half = out.len().div_ceil(length) / 2;
     let (left, right) = out.split_at_mut(half * length);
     join(|| for_each_chunk(left, length, first, piece), || for_each_chunk(right, length, first + half, piece));
+}
+
+/// Calls `change` on each of `items` with its index, in parallel if they are many. Each takes about `work` entries.
+pub(crate) fn for_each<T: Send>(items: &mut [T], work: usize, change: impl Fn(usize, &mut T) + Sync) {
+    let length = LEAST_WORK.div_ceil(work.max(1));
+    for_each_chunk(items, length, 0, &|piece, items| {
+        items.iter_mut().enumerate().for_each(|(k, item)| change(piece * length + k, item));
+    });
 }
 
 /// The weights of a tile's rows: all 1 if there are none.

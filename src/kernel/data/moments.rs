@@ -24,6 +24,13 @@ pub(super) struct Coverage {
 }
 
 impl Coverage {
+    fn of(rows: usize, weights: Option<&[f64]>) -> Self {
+        let Some(weights) = weights else { return Self { rows, weight: rows as f64 } };
+        let mut all = Self::default();
+        weights.iter().for_each(|&weight| all.see(weight));
+        all
+    }
+
     #[inline(always)]
     pub(super) fn see(&mut self, weight: f64) {
         self.absorb(Self { rows: usize::from(weight > 0.0), weight });
@@ -88,20 +95,22 @@ impl Sums {
     }
 }
 
+/// Σᵢ wᵢ|xᵢⱼ - centreⱼ| for each column j, and then Σᵢ wᵢ.
+pub(crate) fn absolute_sums(x: &dyn Rows, weights: &[f64], centre: &[f64]) -> Vec<f64> {
+    let (all, zeros) = (Coverage::of(x.rows(), Some(weights)), vec![0.0; x.columns()]);
+    let [_, mut sums, _] = Sums::of(x, Some(weights), Units { centre, scale: &zeros }, all).totals;
+    sums.push(all.weight);
+    sums
+}
+
 impl Moments {
     /// A column with an entry that is not finite gets figures that are not finite.
     pub(crate) fn of(x: &dyn Rows, weights: Option<&[f64]>) -> Self {
         let columns = x.columns();
-        let (mut all, mut heaviest) = (Coverage { rows: x.rows(), weight: x.rows() as f64 }, (0, 0.0));
-        if let Some(weights) = weights {
-            all = Coverage::default();
-            for (i, &weight) in weights.iter().enumerate() {
-                all.see(weight);
-                if weight > heaviest.1 {
-                    heaviest = (i, weight);
-                }
-            }
-        }
+        let all = Coverage::of(x.rows(), weights);
+        let heavier =
+            |most: (usize, f64), (i, &weight): (usize, &f64)| if weight > most.1 { (i, weight) } else { most };
+        let heaviest = weights.unwrap_or_default().iter().enumerate().fold((0, 0.0), heavier);
         let (mut mean, mut deviation) = (vec![0.0; columns], vec![0.0; columns]);
         if all.rows == 0 {
             return Self { weight: 0.0, mean, deviation };

@@ -1,22 +1,23 @@
 //! Sparse rows. A pass costs O(non-zeros + columns).
 
+use super::columns::SparseColumns;
 use super::gram::{Lane, Panels};
 use super::moments::{Sums, terms};
 use super::{Packed, Pick, Rows, TILE, Units};
 use crate::parameters::Scalar;
-use alloc::{vec, vec::Vec};
+use alloc::{borrow::Cow, boxed::Box, vec, vec::Vec};
 use nalgebra_sparse::CsrMatrix;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Sparse<'a, T> {
-    matrix: &'a CsrMatrix<T>,
+pub(crate) struct Sparse<'a, T: Scalar> {
+    matrix: Cow<'a, CsrMatrix<T>>,
     gaps: Vec<bool>,
     /// Whether some column is stored in every row. It may be a timestamp, so it is centred entry by entry.
     has_full_column: bool,
 }
 
 impl<'a, T: Scalar> Sparse<'a, T> {
-    pub(crate) fn new(matrix: &'a CsrMatrix<T>) -> Self {
+    pub(crate) fn new(matrix: Cow<'a, CsrMatrix<T>>) -> Self {
         let mut full = matrix.get_row(0).map(|row| row.col_indices().to_vec()).unwrap_or_default();
         for row in matrix.row_iter() {
             full.retain(|j| row.col_indices().binary_search(j).is_ok());
@@ -42,6 +43,13 @@ impl<'a, T: Scalar> Sparse<'a, T> {
         let (offsets, columns, values) = self.matrix.csr_data();
         let span = offsets[i]..offsets[i + 1];
         columns[span.clone()].iter().zip(&values[span]).map(|(&j, value)| (j, value.widen()))
+    }
+
+    /// For each column, its place among `columns`.
+    fn places(&self, columns: &[usize]) -> Vec<Option<usize>> {
+        let mut places = vec![None; self.columns()];
+        columns.iter().enumerate().for_each(|(k, &j)| places[j] = Some(k));
+        places
     }
 
     fn pack_as<U: Lane>(&self, first: usize, factors: &[f64], units: Units, panels: &mut Panels<U>) {
@@ -78,6 +86,10 @@ impl<T: Scalar> Rows for Sparse<'_, T> {
     }
 
     fn add_scores(&self, pick: &Pick, centre: &[f64], coefficients: &[f64], scores: &mut [f64]) {
+        if !self.has_full_column {
+            let product = |i: usize| self.row(i).map(|(j, entry)| entry * coefficients[j]).sum::<f64>();
+            return scores.iter_mut().enumerate().for_each(|(k, score)| *score += product(pick.row(k)));
+        }
         for (k, score) in scores.iter_mut().enumerate() {
             *score += self.centred_row(pick.row(k), centre).map(|(j, entry)| entry * coefficients[j]).sum::<f64>();
         }
@@ -85,7 +97,11 @@ impl<T: Scalar> Rows for Sparse<'_, T> {
 
     fn add_gradient(&self, pick: &Pick, centre: &[f64], slopes: &[f64], gradient: &mut [f64]) {
         for (k, slope) in slopes.iter().enumerate() {
-            self.centred_row(pick.row(k), centre).for_each(|(j, entry)| gradient[j] += slope * entry);
+            if self.has_full_column {
+                self.centred_row(pick.row(k), centre).for_each(|(j, entry)| gradient[j] += slope * entry);
+            } else {
+                self.row(pick.row(k)).for_each(|(j, entry)| gradient[j] += slope * entry);
+            }
         }
     }
 
@@ -104,6 +120,37 @@ impl<T: Scalar> Rows for Sparse<'_, T> {
             Packed::Single(panels) => self.pack_as(first, factors, units, panels),
             Packed::Double(panels) => self.pack_as(first, factors, units, panels),
         }
+    }
+
+    fn read_columns(&self, columns: &[usize]) -> Vec<Vec<f64>> {
+        let (mut copies, places) = (vec![vec![0.0; self.rows()]; columns.len()], self.places(columns));
+        for i in 0..self.rows() {
+            self.row(i).filter_map(|(j, entry)| Some((places[j]?, entry))).for_each(|(k, entry)| copies[k][i] = entry);
+        }
+        copies
+    }
+
+    fn select(&self, columns: &[usize]) -> Box<dyn Rows> {
+        let places = self.places(columns);
+        let (starts, kept, values) = self.matrix.filter(|_, j, _| places[j].is_some()).disassemble();
+        let kept = kept.into_iter().filter_map(|j| places[j]).collect();
+        let matrix = CsrMatrix::try_from_csr_data(self.rows(), columns.len(), starts, kept, values);
+        Box::new(Sparse::new(Cow::Owned(matrix.expect("the columns are in order"))))
+    }
+
+    fn to_sparse_columns(&self) -> Option<SparseColumns> {
+        let count = u32::try_from(self.rows()).ok()?;
+        let mut starts = vec![0; self.columns() + 1];
+        self.matrix.col_indices().iter().for_each(|&j| starts[j + 1] += 1);
+        (0..self.columns()).for_each(|j| starts[j + 1] += starts[j]);
+        let (mut next, mut rows, mut values) = (starts.clone(), vec![0; self.stored()], vec![0.0; self.stored()]);
+        for i in 0..count {
+            for (j, entry) in self.row(i as usize) {
+                (rows[next[j]], values[next[j]]) = (i, entry);
+                next[j] += 1;
+            }
+        }
+        Some(SparseColumns { starts, rows, values })
     }
 
     fn find_non_finite(&self) -> Option<(usize, usize, f64)> {

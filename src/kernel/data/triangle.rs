@@ -1,5 +1,6 @@
 //! The upper triangle of a square matrix: half of a symmetric matrix, or its factor R in A = RᵀR.
 
+use super::columns::{axpy, dot};
 use super::gram::Panels;
 use super::lines::Tile;
 use super::tiles;
@@ -48,6 +49,16 @@ impl Triangle {
         self.row(i.min(j))[i.abs_diff(j)]
     }
 
+    /// The product of the symmetric matrix with `v`.
+    pub(crate) fn symmetric_product(&self, v: &[f64]) -> Vec<f64> {
+        let mut product = vec![0.0; self.order];
+        for i in 0..self.order {
+            product[i] += dot(self.row(i), &v[i..]);
+            axpy(v[i], &self.row(i)[1..], &mut product[i + 1..]);
+        }
+        product
+    }
+
     /// All the memory, to send to other processes.
     pub(crate) fn storage_mut(&mut self) -> &mut [f64] {
         &mut self.entries
@@ -92,7 +103,9 @@ impl Triangle {
             let row = self.row(i);
             let solved = v[i] / row[0];
             v[i] = solved;
-            vector::blend(&mut v[i + 1..], 1.0, -solved, &row[1..]);
+            if solved != 0.0 {
+                vector::blend(&mut v[i + 1..], 1.0, -solved, &row[1..]);
+            }
         }
     }
 

@@ -1,156 +1,217 @@
-//! A triangular factor of the Hessian in a frame, by the cheapest method that its conditioning allows.
+//! A dense triangular factor of the standardized Hessian, by the cheapest method that its conditioning allows.
 
-use super::span::{Candidate, Span};
-use super::{Frame, Problem};
+use super::curvature::Curvature;
+use super::problem::Problem;
+use super::rank::{Candidate, ColumnBasis};
 use crate::kernel::data::gram::{Lane, gram};
-use crate::kernel::data::{householder, moments::Moments, triangle::Triangle};
+use crate::kernel::data::{householder, triangle::Triangle};
+use crate::kernel::vector;
 use alloc::{vec, vec::Vec};
 
 /// A Gram matrix is believed only if its least eigenvalue is this far above its rounding: in `f32`, and in `f64`.
 const LEAST_SINGLE: f64 = 1e-4;
 const LEAST_DOUBLE: f64 = 1e-8;
+/// Above this least eigenvalue, the inverse of a Gram matrix of large data has as many digits as anyone reads.
+const LEAST_INVERTED: f64 = 1e-5;
 /// Products in `f32` save less than the extra pass that they cost, unless they take about this many operations a row.
 const SINGLE_COLUMNS: usize = 64;
-/// Below this many entries, no pass takes long enough to be worth any digits.
-pub(super) const SMALL: f64 = 262_144.0;
+/// A Gram matrix shows that no column is dependent if its least eigenvalue is this many times their squared rounding.
+const CLEAR_RANK: f64 = 100.0;
+/// Double-double refinement converges along a direction whose curvature is this many times that.
+const REFINABLE: f64 = 1e9;
+/// Added to the diagonal of a QR factor, which rows whose curvature has vanished may leave singular.
+const DAMPING: f64 = 1e-14;
+/// The cost of an unpenalized coefficient in a ridge's norm, as a share of the least other cost.
+const FREE: f64 = 1e-30;
 
-/// R, with RᵀR close to the Hessian.
-pub(crate) struct Factor {
-    pub(crate) triangle: Triangle,
+/// R, with RᵀR close to the Hessian; if columns are dependent, to the Hessian in the subspace of their basis.
+pub(super) struct Factor {
+    pub(super) triangle: Triangle,
+    basis: Option<ColumnBasis>,
+    /// The scales of the columns when it was made.
+    scale: Vec<f64>,
     /// The least eigenvalue; the largest is at least 1.
     pub(super) least: f64,
     /// The share of an error that rounding in the factor leaves after a Newton step.
     pub(super) residue: f64,
 }
 
-/// How much each row counts in a Hessian, and the columns' moments under those weights.
+/// A Hessian to factor.
 #[derive(Clone, Copy)]
-pub(super) struct Weighting<'a> {
-    pub(super) weights: Option<&'a [f64]>,
-    pub(super) moments: &'a Moments,
+struct Hessian<'a> {
+    problem: &'a Problem<'a>,
+    curvature: &'a Curvature,
 }
 
-impl Problem<'_> {
-    pub(super) fn sample_weighting(&self) -> Weighting<'_> {
-        Weighting { weights: self.samples.weights, moments: &self.columns }
-    }
-
-    /// The factor, with a span for `frame` if its columns are not clearly independent.
-    pub(super) fn examine(&self, frame: &mut Frame, weighting: Weighting) -> Factor {
-        let noise: f64 = self.candidates(frame, weighting.moments).map(|column| column.noise.powi(2)).sum();
-        if let Some(factor) = self.cholesky(frame, weighting, 100.0 * noise) {
+impl Factor {
+    /// The factor, with a basis if the columns are not clearly independent.
+    pub(super) fn rank_revealing(problem: &Problem, curvature: &Curvature) -> Self {
+        let hessian = Hessian { problem, curvature };
+        let rounding = hessian.squared_rounding();
+        if let Some(factor) = hessian.cholesky(CLEAR_RANK * rounding) {
             return factor;
         }
-        let root = self.root(frame, weighting);
-        // A span is only as exact as the factor, but double-double finds a ridge's optimum in directions that it curves
-        // at all well.
-        let is_refined = self.is_least_squares() && self.settings.l2 > 0.0 && !self.is_wide();
-        let whole = is_refined.then(|| self.restrict(&root, frame, 0.0)).filter(|factor| factor.least > 1e9 * noise);
-        whole.unwrap_or_else(|| self.find_span(&root, frame, weighting.moments))
+        let root = hessian.root();
+        // A basis is only as exact as the factor, but refinement finds a ridge's optimum wherever it curves at all well.
+        let is_refined = problem.is_least_squares() && problem.settings.l2 > 0.0 && !problem.is_wide();
+        let whole = is_refined.then(|| hessian.reflect(&root, None, 0.0));
+        whole.filter(|factor| factor.least > REFINABLE * rounding).unwrap_or_else(|| hessian.with_basis(&root))
     }
 
-    /// [`examine`](Self::examine), for a factor that is itself the result.
-    pub(crate) fn exact_factor(&self, frame: &mut Frame) -> Factor {
-        self.find_span(&self.root(frame, self.sample_weighting()), frame, &self.columns)
+    /// [`rank_revealing`](Self::rank_revealing), for a factor that is itself the result.
+    pub(super) fn accurate(problem: &Problem, curvature: &Curvature) -> Self {
+        let hessian = Hessian { problem, curvature };
+        let least = LEAST_INVERTED.max(CLEAR_RANK * hessian.squared_rounding());
+        let is_large = problem.rows * (problem.count() as f64).powi(2) > 1e8;
+        let cheap = is_large.then(|| hessian.cholesky_in::<f64>(least)).flatten();
+        cheap.unwrap_or_else(|| hessian.with_basis(&hessian.root()))
     }
 
-    /// The factor in a frame whose rank is settled.
-    pub(super) fn refactor(&self, frame: &Frame, weighting: Weighting) -> Factor {
-        let cheap = if frame.span.is_none() { self.cholesky(frame, weighting, 0.0) } else { None };
-        // Rows whose curvature has vanished may leave the factor singular.
-        cheap.unwrap_or_else(|| self.restrict(&self.root(frame, weighting), frame, 1e-14))
+    /// A factor of all the columns, whether they are independent or not.
+    pub(super) fn whole(problem: &Problem, curvature: &Curvature, damping: f64) -> Self {
+        let hessian = Hessian { problem, curvature };
+        hessian.cholesky(0.0).unwrap_or_else(|| hessian.reflect(&hessian.root(), None, damping))
     }
 
-    /// The Hessian, from products in `U`.
-    pub(super) fn hessian<U: Lane>(&self, frame: &Frame, weighting: Weighting) -> Triangle {
-        // Products of order 1 stay within the range of `f32`, whatever the number of rows.
-        let share = self.rows / weighting.moments.weight;
-        let mut hessian = gram::<U>(self.samples.x, weighting.weights, share, frame.units());
-        self.team.sum(hessian.storage_mut());
-        for j in 0..hessian.order() {
-            let row = hessian.row_mut(j);
-            row.iter_mut().for_each(|entry| *entry /= self.rows);
-            row[0] += self.diagonal_root(frame, j).powi(2);
-        }
-        hessian.row_mut(frame.centre.len())[0] = 1.0;
-        hessian
+    /// The factor for other weights. The rank is a matter of the data, and stays.
+    pub(super) fn updated(&self, problem: &Problem, curvature: &Curvature) -> Self {
+        let Some(basis) = self.basis.as_ref().filter(|basis| !basis.dependent().is_empty()) else {
+            return Self::whole(problem, curvature, DAMPING);
+        };
+        let hessian = Hessian { problem, curvature };
+        hessian.reflect(&hessian.root(), Some(basis.rescaled(&self.scale, &curvature.scaling.scale)), DAMPING)
     }
 
-    /// The square root of what is added to entry `j` of the diagonal: the ridge, or 1 to fill in for a dead entry.
-    pub(super) fn diagonal_root(&self, frame: &Frame, j: usize) -> f64 {
-        let ridge = if j < frame.centre.len() { (self.settings.l2 / frame.curvature).sqrt() } else { 0.0 };
-        if frame.scale[j] == 0.0 { 1.0 } else { ridge * frame.scale[j] }
+    /// The constant columns, and those that the basis leaves out.
+    pub(super) fn dependent_columns(&self) -> Vec<usize> {
+        let constant = (0..self.scale.len() - 1).filter(|&j| self.scale[j] == 0.0);
+        let mut columns: Vec<usize> = constant.chain(self.basis.iter().flat_map(|b| b.dependent().to_vec())).collect();
+        columns.sort_unstable();
+        columns
     }
 
-    fn cholesky(&self, frame: &Frame, weighting: Weighting, noise: f64) -> Option<Factor> {
-        if self.is_wide() {
+    /// The greatest rounding of a column, if any column has been found to depend on the others.
+    pub(super) fn blur(&self) -> f64 {
+        self.basis.as_ref().map_or(0.0, ColumnBasis::blur)
+    }
+
+    fn contracted(&self, v: &[f64]) -> Vec<f64> {
+        self.basis.as_ref().map_or_else(|| v.to_vec(), |basis| basis.contract(|j| v[j]))
+    }
+
+    /// √(vᵀH⁻¹v).
+    pub(super) fn inverse_norm(&self, v: &[f64]) -> f64 {
+        let mut whitened = self.contracted(v);
+        self.triangle.solve_transposed(&mut whitened);
+        vector::norm(&whitened)
+    }
+
+    /// H⁻¹v; of the many solutions that dependent columns allow, that of least norm.
+    pub(super) fn solve(&self, v: &[f64]) -> Vec<f64> {
+        let mut solution = self.contracted(v);
+        self.triangle.solve(&mut solution);
+        self.basis.as_ref().map(|basis| basis.expand(&solution, v.len())).unwrap_or(solution)
+    }
+}
+
+impl Hessian<'_> {
+    fn squared_rounding(self) -> f64 {
+        self.candidates().map(|column| column.noise.powi(2)).sum()
+    }
+
+    fn factor(self, triangle: Triangle, basis: Option<ColumnBasis>, residue: impl Fn(f64) -> f64) -> Factor {
+        let least = triangle.least_eigenvalue();
+        Factor { triangle, basis, scale: self.curvature.scaling.scale.clone(), least, residue: residue(least) }
+    }
+
+    fn cholesky(self, least: f64) -> Option<Factor> {
+        let problem = self.problem;
+        if problem.is_wide() {
             return None;
         }
-        let attempt = |hessian: Triangle, floor: f64, epsilon: f64| {
-            let triangle = hessian.cholesky(floor)?;
-            let least = triangle.least_eigenvalue();
-            (least > floor).then_some(Factor { triangle, least, residue: 4.0 * epsilon / least })
-        };
-        let is_worthwhile = self.stored > SMALL && (frame.centre.len() >= SINGLE_COLUMNS || !self.is_least_squares());
-        let single = || attempt(self.hessian::<f32>(frame, weighting), LEAST_SINGLE.max(noise), f32::EPSILON.into());
-        let double = || attempt(self.hessian::<f64>(frame, weighting), LEAST_DOUBLE.max(noise), f64::EPSILON);
-        is_worthwhile.then(single).flatten().or_else(double)
+        let is_worthwhile = !problem.is_small() && (problem.count() >= SINGLE_COLUMNS || !problem.is_least_squares());
+        let single = is_worthwhile.then(|| self.cholesky_in::<f32>(LEAST_SINGLE.max(least)));
+        single.flatten().or_else(|| self.cholesky_in::<f64>(LEAST_DOUBLE.max(least)))
     }
 
-    /// The columns of a matrix with the same products as the weighted data: their QR factor, or if wide, themselves.
-    pub(super) fn root(&self, frame: &Frame, weighting: Weighting) -> Vec<Vec<f64>> {
-        let (x, share, order) = (self.samples.x, weighting.moments.weight.recip(), frame.scale.len());
-        if self.is_wide() {
-            return self.team.stack_rows(&householder::copy(x, weighting.weights, share, frame.units()), order);
+    /// From products in `U`, unless an eigenvalue is `least` or less.
+    fn cholesky_in<U: Lane>(self, least: f64) -> Option<Factor> {
+        let (Self { problem, curvature }, scaling) = (self, &self.curvature.scaling);
+        // Products of order 1 stay within the range of `f32`, whatever the number of rows.
+        let share = problem.rows / curvature.moments.weight;
+        let mut hessian = gram::<U>(problem.samples.x, curvature.weights(problem), share, scaling.units());
+        problem.communicator.sum(hessian.storage_mut());
+        for j in 0..hessian.order() {
+            let row = hessian.row_mut(j);
+            vector::scale(row, problem.rows.recip());
+            row[0] += scaling.diagonal_root(problem, j).powi(2);
         }
-        let factor = self.team.merge_factors(householder::factor(x, weighting.weights, share, frame.units()));
+        hessian.row_mut(problem.count())[0] = 1.0;
+        let factor = self.factor(hessian.cholesky(least)?, None, |least| 4.0 * U::PRECISION / least);
+        (factor.least > least).then_some(factor)
+    }
+
+    /// The columns of a matrix with the same products as the weighted data: their QR factor, or themselves if that
+    /// would be hardly smaller.
+    fn root(self) -> Vec<Vec<f64>> {
+        let Self { problem, curvature } = self;
+        let (x, weights, units) = (problem.samples.x, curvature.weights(problem), curvature.scaling.units());
+        let (share, order) = (curvature.moments.weight.recip(), problem.count() + 1);
+        if problem.rows <= 1.5 * problem.count() as f64 {
+            return problem.communicator.stack_rows(&householder::copy(x, weights, share, units), order);
+        }
+        let factor = problem.communicator.merge_factors(householder::factor(x, weights, share, units));
         let rows: Vec<usize> = (0..order).filter(|&i| factor.row(i)[0] != 0.0).collect();
         (0..order).map(|j| rows.iter().map(|&i| factor.upper(i, j)).collect()).collect()
     }
 
-    fn find_span(&self, root: &[Vec<f64>], frame: &mut Frame, moments: &Moments) -> Factor {
-        frame.span = Some(Span::find(root, self.candidates(frame, moments)));
-        self.restrict(root, frame, 0.0)
+    fn with_basis(self, root: &[Vec<f64>]) -> Factor {
+        let (basis, basic) = ColumnBasis::find(root, self.candidates());
+        if basis.dependent().is_empty() && self.problem.settings.l2 == 0.0 {
+            return self.factor(basic, Some(basis), reflection_residue);
+        }
+        self.reflect(root, Some(basis), 0.0)
     }
 
     /// The live columns. Along a direction that the data cannot see, a ridge picks the least ‖w‖, however small it is.
-    fn candidates(&self, frame: &Frame, moments: &Moments) -> impl Iterator<Item = Candidate> {
-        let has_ridge = self.settings.l2 > 0.0;
-        let arithmetic = f64::EPSILON * (16.0 + self.rows.sqrt() + (frame.scale.len() as f64).sqrt());
-        // A ridge has one optimum for the data as they are, so their own rounding is no reason to ignore a direction.
-        let rounding = if has_ridge { f64::EPSILON } else { self.precision };
-        (0..frame.scale.len()).filter(|&j| frame.scale[j] > 0.0).map(move |index| {
-            if index == frame.centre.len() {
-                return Candidate { index, noise: arithmetic, cost: 0.0 };
+    fn candidates(self) -> impl Iterator<Item = Candidate> {
+        let (Self { problem, curvature }, scale) = (self, &self.curvature.scaling.scale);
+        let cost = move |j: usize| {
+            if problem.settings.l2 > 0.0 {
+                scale[j] * problem.settings.factor(j).sqrt()
+            } else {
+                scale[j] * problem.spread(&problem.columns, j)
             }
-            let (scale, spread) = (frame.scale[index], self.spread(moments, index));
-            let noise = scale * (arithmetic * spread + rounding * moments.mean[index].hypot(moments.deviation[index]));
-            Candidate { index, noise, cost: if has_ridge { scale } else { 1.0 } }
+        };
+        let free = FREE * (0..problem.count()).map(cost).filter(|&cost| cost > 0.0).fold(1.0, f64::min);
+        (0..scale.len()).filter(|&j| scale[j] > 0.0).map(move |index| Candidate {
+            index,
+            noise: curvature.column_rounding(problem, index),
+            cost: if index == problem.count() { 0.0 } else { cost(index).max(free) },
         })
     }
 
-    /// The factor of `root` with the ridge, in the frame's span, and with `damping`² added to the diagonal.
-    fn restrict(&self, root: &[Vec<f64>], frame: &Frame, damping: f64) -> Factor {
-        let mut triangle = Triangle::zeros(frame.span.as_ref().map_or(root.len(), |span| span.basic.len()));
-        let Some(span) = &frame.span else {
-            (0..root.len()).for_each(|j| triangle.row_mut(j)[0] = self.diagonal_root(frame, j).hypot(damping));
+    /// The QR factor of `root` with the ridge, in the subspace of `basis`, and with `damping`² added to the diagonal.
+    fn reflect(self, root: &[Vec<f64>], basis: Option<ColumnBasis>, damping: f64) -> Factor {
+        let ridge = |j: usize| self.curvature.scaling.diagonal_root(self.problem, j);
+        let mut triangle = Triangle::zeros(basis.as_ref().map_or(root.len(), ColumnBasis::rank));
+        let Some(basis) = basis else {
+            (0..root.len()).for_each(|j| triangle.row_mut(j)[0] = ridge(j).hypot(damping));
             triangle.stack(root[0].len(), &|i, j| root[j][i]);
-            return Factor::of_reflections(triangle);
+            return self.factor(triangle, None, reflection_residue);
         };
-        let mut rows = vec![vec![0.0; triangle.order()]; root[0].len()];
-        rows.iter_mut().enumerate().for_each(|(i, row)| span.contract(|j| root[j][i], row));
+        let mut rows = vec![Vec::new(); root[0].len()];
+        crate::kernel::data::for_each(&mut rows, root.len(), |i, row| *row = basis.contract(|j| root[j][i]));
         (0..triangle.order()).for_each(|j| triangle.row_mut(j)[0] = damping);
         triangle.stack(rows.len(), &|i, j| rows[i][j]);
-        if self.settings.l2 > 0.0 {
-            span.stack_diagonal(&mut triangle, |j| self.diagonal_root(frame, j));
+        if self.problem.settings.l2 > 0.0 {
+            basis.stack_diagonal(&mut triangle, ridge);
         }
-        Factor::of_reflections(triangle)
+        self.factor(triangle, Some(basis), reflection_residue)
     }
 }
 
-impl Factor {
-    fn of_reflections(triangle: Triangle) -> Self {
-        let least = triangle.least_eigenvalue();
-        Self { triangle, least, residue: 16.0 * f64::EPSILON / least.sqrt() }
-    }
+/// Reflections lose the square root of the digits that a Gram matrix does.
+fn reflection_residue(least: f64) -> f64 {
+    16.0 * f64::EPSILON / least.sqrt()
 }

@@ -4,31 +4,40 @@ use crate::kernel::data::{double::Double, moments::Moments, triangle::Triangle};
 use alloc::{vec, vec::Vec};
 
 /// All members make the same calls in the same order, and get the same bits.
-pub(crate) trait Team {
+pub(crate) trait Communicator {
     /// Replaces `values` by their sums over the members.
     fn sum(&self, values: &mut [f64]);
     /// Each member's `values`.
     fn gather(&self, values: &[f64]) -> Vec<Vec<f64>>;
+    /// Whether this process holds all the rows, and so may work on them one by one.
+    fn is_alone(&self) -> bool;
 }
 
 /// One process with all the rows.
 pub(crate) struct Alone;
 
-impl Team for Alone {
+impl Communicator for Alone {
     fn sum(&self, _: &mut [f64]) {}
 
     fn gather(&self, values: &[f64]) -> Vec<Vec<f64>> {
         vec![values.to_vec()]
     }
+
+    fn is_alone(&self) -> bool {
+        true
+    }
 }
 
-impl dyn Team + '_ {
+impl dyn Communicator + '_ {
     pub(super) fn largest<const N: usize>(&self, values: [f64; N]) -> [f64; N] {
         let all = self.gather(&values);
         core::array::from_fn(|k| all.iter().fold(f64::NEG_INFINITY, |largest, member| largest.max(member[k])))
     }
 
     pub(super) fn merge_moments(&self, own: Moments) -> Moments {
+        if self.is_alone() {
+            return own;
+        }
         let columns = own.mean.len();
         let all = self.gather(&[&own.mean[..], &own.deviation, &[own.weight]].concat());
         let decode = |sent: Vec<f64>| Moments {
@@ -40,6 +49,9 @@ impl dyn Team + '_ {
     }
 
     pub(super) fn merge_factors(&self, mut own: Triangle) -> Triangle {
+        if self.is_alone() {
+            return own;
+        }
         let (order, all) = (own.order(), self.gather(own.storage_mut()));
         let decode = |sent: Vec<f64>| {
             let mut factor = Triangle::zeros(order);

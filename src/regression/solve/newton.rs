@@ -1,0 +1,293 @@
+//! Newton's method as a direction of the one loop. It ends the run itself, once the optimality conditions hold.
+//!
+//! The gradient always comes from the data, and decides the answer. The Hessian may be stale or rough until then.
+
+use super::curvature::Curvature;
+use super::hessian::{Hessian, Method};
+use super::objective::{Evaluation, Scaled};
+use super::optimality::{Candidate, Sizes};
+use super::problem::Problem;
+use super::progress::Progress;
+use super::separation::{Separation, separated};
+use crate::descent::GradientDescent;
+use crate::direction::{Direction, Position};
+use crate::error::{Error, Interrupt, Result, Termination, fault};
+use crate::objective::{Context, Differentiable};
+use crate::regression::loss::Family;
+use crate::step::{Path, Step, Wolfe};
+use crate::stop::GradientNorm;
+use alloc::vec::Vec;
+use core::cell::RefCell;
+
+/// The share of the error that a step leaves at least: a quasi-Newton step, and one from the Hessian at its own point.
+const CONTRACTION: [f64; 2] = [1e-2, 1e-4];
+/// The range of the factor on a stand-in for the curvature, and by how much one step changes it.
+const DAMPING: [f64; 2] = [1e-8, 100.0];
+const DAMPING_CHANGE: f64 = 10.0;
+/// A line search that cuts a step to less than this found it too long.
+const SHORTENED: f64 = 0.3;
+/// What the tolerances of a step are multiplied by, once a short one has left the gradient too large.
+const CAREFUL: f64 = 1e-2;
+
+/// The Hessian as it was last measured.
+pub(super) struct Model {
+    pub(super) curvature: Curvature,
+    pub(super) hessian: Hessian,
+}
+
+/// A point that has passed the test of optimality.
+pub(super) struct Optimum {
+    pub(super) entries: Vec<f64>,
+    pub(super) value: f64,
+    pub(super) sizes: Sizes,
+    pub(super) termination: Termination,
+    pub(super) iterations: usize,
+}
+
+/// One fit. The direction and the step rule of its run both refer to it.
+pub(super) struct Newton<'a> {
+    problem: &'a Problem<'a>,
+    objective: &'a Scaled<'a>,
+    model: &'a mut Model,
+    separation: Option<Separation<'a>>,
+    progress: Progress,
+    /// The entries at which the Hessian was last measured, the steps since, and how often it has been.
+    measured_at: Vec<f64>,
+    steps: usize,
+    renewals: usize,
+    is_fresh: bool,
+    /// The factor on a stand-in for the curvature, as in the method of Levenberg and Marquardt.
+    damping: f64,
+    care: f64,
+    /// The next step, in the loop's units, and whether to take it whole.
+    direction: Vec<f64>,
+    is_trusted: bool,
+    optimum: Option<Optimum>,
+}
+
+impl<'a> Newton<'a> {
+    pub(super) fn new(
+        problem: &'a Problem<'a>,
+        objective: &'a Scaled<'a>,
+        model: &'a mut Model,
+        method: Method,
+    ) -> Self {
+        Self {
+            problem,
+            objective,
+            model,
+            separation: Separation::new(problem, method),
+            progress: Progress::new(),
+            measured_at: Vec::new(),
+            steps: 0,
+            renewals: 0,
+            is_fresh: problem.is_least_squares(),
+            damping: 1.0,
+            care: 1.0,
+            direction: Vec::new(),
+            is_trusted: false,
+            optimum: None,
+        }
+    }
+
+    /// Runs the loop from `entries`. If `is_stale`, the model is not of that point.
+    pub(super) fn minimize(mut self, entries: &[f64], is_stale: bool) -> Result<Optimum> {
+        let (problem, objective) = (self.problem, self.objective);
+        let mut point = objective.point(entries);
+        self.measured_at = entries.to_vec();
+        if is_stale {
+            self.remeasure(&objective.at(&point))?;
+        }
+        let newton = RefCell::new(self);
+        // A gradient of zero ends the run at once, and is then tested like any other point.
+        let optimizer = GradientDescent::new().direction(&newton).step(Damped(&newton)).stop(GradientNorm(0.0));
+        loop {
+            let result = optimizer.minimize(objective, point);
+            let newton = &mut *newton.borrow_mut();
+            if let Some(optimum) = newton.optimum.take() {
+                return Ok(optimum);
+            }
+            // Whatever else the loop makes of a stall rests on values, which tell less than the model does.
+            let is_own = problem.loss.family() == Family::Custom || newton.progress.has_failed();
+            let error;
+            (point, error) = match result {
+                Ok(solution) => (solution.x, None),
+                Err(error) => match error.best() {
+                    Some(best) => (best.x.clone(), (is_own || matches!(error, Error::NonFinite(_))).then_some(error)),
+                    None => return Err(error),
+                },
+            };
+            if let Some(error) = error.or_else(|| newton.plan(&point).err()) {
+                let at = objective.at(&point);
+                return Err(problem.with_best(error, &at.entries, at.value(problem)));
+            }
+            if let Some(optimum) = newton.optimum.take() {
+                return Ok(optimum);
+            }
+            if newton.is_trusted {
+                crate::kernel::vector::blend(&mut point, 1.0, 1.0, &newton.direction);
+                newton.note_step(1.0);
+            }
+        }
+    }
+
+    /// Measures the Hessian at `at`, unless it has been.
+    fn remeasure(&mut self, at: &Evaluation) -> Result<()> {
+        let problem = self.problem;
+        if core::mem::replace(&mut self.is_fresh, true) {
+            return Ok(());
+        }
+        // Steps along a separation never get short, but the first ones are long in any case.
+        let before = core::mem::replace(&mut self.measured_at, at.entries.clone());
+        let is_late = self.renewals > 0 && self.progress.iterations() > 4;
+        if is_late && self.separation.as_ref().is_some_and(|search| search.has_moved_along(&before, &at.entries)) {
+            return Err(separated(problem));
+        }
+        if let Some(curvature) = Curvature::weighted(problem, at.irls_weights(problem, self.damping)) {
+            self.model.hessian.remeasure(problem, &curvature);
+            self.model.curvature = curvature;
+        }
+        (self.steps, self.renewals) = (0, self.renewals + 1);
+        Ok(())
+    }
+
+    /// Finds the step from `point`, or that there is no need of one.
+    fn plan(&mut self, point: &[f64]) -> Result<()> {
+        let at = self.objective.at(point);
+        let result = self.plan_at(&at);
+        result.inspect_err(|_| self.progress.fail())
+    }
+
+    fn plan_at(&mut self, at: &Evaluation) -> Result<()> {
+        let (problem, is_quadratic) = (self.problem, self.problem.is_least_squares());
+        let is_due = self.model.hessian.is_due(problem, self.steps, self.progress.rate(), self.renewals);
+        if is_due || self.progress.wants_new_model() {
+            self.remeasure(at)?;
+        }
+        let Model { curvature, hessian } = &mut *self.model;
+        let (scaling, value) = (&curvature.scaling, at.value(problem));
+        let point = scaling.point(problem, &at.entries);
+        let gradient = scaling.gradient(problem, (0..point.len()).map(|j| at.slope(problem, j)).collect());
+        let sizes = Sizes::new(problem, curvature, at, &point);
+        let step = hessian.step(problem, curvature, &sizes.request(&point, &gradient, self.care))?;
+        let mut change = scaling.entries(problem, &step.change);
+        if problem.settings.l1 > 0.0 {
+            (0..problem.count()).filter(|&j| step.change[j] == -point[j]).for_each(|j| change[j] = -at.entries[j]);
+        }
+        self.progress.record(step.length, value, sizes.value_rounding() * scaling.curvature);
+
+        let is_newton = self.is_fresh && !problem.loss.family().may_be_straight();
+        let contraction = match (hessian.factor(), self.progress.rate()) {
+            (Some(_), rate) if is_quadratic => rate.max(step.residue),
+            _ if is_newton => step.residue.max(CONTRACTION[1]),
+            (_, 0.0) => 1.0,
+            (_, rate) => rate.max(CONTRACTION[0]),
+        };
+        let (idle, contraction) = (self.progress.idle(), contraction.min(1.0));
+        let candidate = Candidate { problem, at, sizes, step: &step, change: &change, contraction, idle };
+        let weights = |damping| if is_quadratic { Vec::new() } else { at.irls_weights(problem, damping) };
+        let has_leapt = |weights: &[f64]| {
+            self.separation
+                .as_ref()
+                .is_some_and(|search| search.has_leapt_along(&at.entries, weights, scaling.curvature))
+        };
+        if let Some(termination) = candidate.ending() {
+            let weights = weights(self.damping);
+            if !self.is_fresh && !candidate.survives(curvature.flattening(problem, &weights)) {
+                self.remeasure(at)?;
+                return self.plan_at(at);
+            }
+            if candidate.is_stationary(curvature, &weights) {
+                if has_leapt(&weights) {
+                    return Err(separated(problem));
+                }
+                let entries = at.entries.iter().zip(&change).map(|(entry, change)| entry + change).collect();
+                let value = value - scaling.curvature * step.length.powi(2) / 2.0;
+                let iterations = self.progress.iterations() + usize::from(step.length > 0.0);
+                self.optimum = Some(Optimum { entries, value, sizes, termination, iterations });
+                return Ok(());
+            }
+            if hessian.factor().is_none() && (step.length == 0.0 || idle > 0) {
+                self.care = CAREFUL;
+            }
+        }
+        if self.progress.is_spent(problem.count()) || !step.length.is_finite() {
+            return Err(if has_leapt(&weights(1.0)) { separated(problem) } else { self.unsettled() });
+        }
+        self.is_trusted = is_quadratic || candidate.is_below_values();
+        self.direction = self.objective.point(&change);
+        Ok(())
+    }
+
+    fn unsettled(&self) -> Error {
+        let advice = match self.problem.loss.family() {
+            Family::Custom => "check that the loss's derivative is right",
+            _ => "the columns may be nearly dependent or hold extreme outliers; a ridge may help",
+        };
+        fault!(NotConverged, "the fit has not settled after {} steps: {advice}", self.progress.iterations())
+    }
+
+    /// Takes in that `size` times the direction was taken; 0 if the line search failed.
+    fn note_step(&mut self, size: f64) {
+        if self.steps == 0 && !self.is_trusted {
+            let change = if size < SHORTENED {
+                DAMPING_CHANGE
+            } else if size >= 1.0 {
+                DAMPING_CHANGE.recip()
+            } else {
+                1.0
+            };
+            self.damping = (self.damping * change).clamp(DAMPING[0], DAMPING[1]);
+        }
+        self.progress.note_step(size > 0.0);
+        self.steps += usize::from(size > 0.0);
+        self.is_fresh = self.problem.is_least_squares();
+    }
+}
+
+impl Direction<Vec<f64>> for &RefCell<Newton<'_>> {
+    type State = ();
+
+    fn start(&self, _: &Vec<f64>) -> Result<()> {
+        Ok(())
+    }
+
+    fn update_model(
+        &self,
+        _: &mut (),
+        at: Position<'_, Vec<f64>>,
+        _: &dyn Differentiable<Point = Vec<f64>>,
+        _: &mut Context<'_, f64>,
+    ) -> Result<(), Interrupt> {
+        let newton = &mut *self.borrow_mut();
+        newton.plan(at.x)?;
+        if newton.optimum.is_some() { Err(Interrupt::Stop(Termination::PrecisionFloor)) } else { Ok(()) }
+    }
+
+    fn direct(&self, _: &mut (), _: Position<'_, Vec<f64>>, direction: &mut Vec<f64>) {
+        direction.copy_from_slice(&self.borrow().direction);
+    }
+
+    /// The next plan has a new Hessian, and fails once its [`Progress`] is spent.
+    fn reject(&self, _: &mut ()) -> bool {
+        true
+    }
+
+    fn is_scaled(&self, _: &()) -> bool {
+        !self.borrow().is_trusted
+    }
+}
+
+/// The step rule of damped Newton: the whole step where the model can be trusted, and a line search elsewhere.
+struct Damped<'n, 'a>(&'n RefCell<Newton<'a>>);
+
+impl<F: ?Sized> Step<F> for Damped<'_, '_> {
+    type State = ();
+
+    fn size(&self, _: &mut (), path: &mut impl Path<F>) -> Result<Option<f64>, Interrupt> {
+        let newton = &mut *self.0.borrow_mut();
+        let size = if newton.is_trusted { Some(1.0) } else { Wolfe::default().size(&mut (), path)? };
+        newton.note_step(size.unwrap_or(0.0));
+        Ok(size)
+    }
+}
