@@ -83,14 +83,14 @@ fn read(entries: &[f64]) -> f64 {
     entries.par_chunks(1 << 16).map(sum).sum()
 }
 
-fn is_within(tolerance: f64, ours: &[f64], theirs: &[f64]) -> bool {
+pub fn is_within(tolerance: f64, ours: &[f64], theirs: &[f64]) -> bool {
     let [ours, theirs] = [ours, theirs].map(DVector::from_column_slice);
     ours.len() == theirs.len() && (&ours - theirs).norm() <= tolerance * ours.norm()
 }
 
 pub fn run(report: &mut Report) {
     for (rows, columns) in SHAPES {
-        let data = std::cell::LazyCell::new(|| Data::new(rows, columns).expect("a temporary file can be written"));
+        let data = std::cell::LazyCell::new(|| Data::new(rows, columns, 1).expect("a temporary file can be written"));
         for (work, title, name, settings, tolerance) in ROWS {
             for (layout, is_row_major) in [("row-major", true), ("column-major", false)] {
                 let title = format!("{title}, {rows}x{columns}, {layout}");

@@ -3,10 +3,11 @@
 use super::curvature::{Curvature, Request, Step};
 use super::direct::Direct;
 use super::factor::Factor;
-use super::iterative::Iterative;
+use super::iterative::{Iterative, SLIGHT_RIDGE};
 use super::lasso::Lasso;
 use super::problem::{FEW_COLUMNS, Problem};
 use crate::error::Result;
+use alloc::vec::Vec;
 
 /// Up to this many columns, a dense factor is worth having if it is smaller than the data, or if nothing else settles.
 const MANY_COLUMNS: usize = 8192;
@@ -18,6 +19,8 @@ const QUICK: [f64; 2] = [1e10, 1e7];
 const AFFORDABLE: f64 = 1e12;
 /// The passes that an iterative step may take: at least, before it gives way to a dense factor, and at most.
 const PASSES: [f64; 2] = [300.0, 50_000.0];
+/// A factor of this many columns costs about one pass.
+const MOST_HEAVY: usize = 32;
 
 /// How to solve for Newton steps.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,6 +44,7 @@ impl Method {
         match (problem.settings.l1 > 0.0, is_direct) {
             (true, _) => Self::Lasso,
             (false, true) => Self::Direct,
+            (false, false) if factor_cost(problem).is_finite() && has_heavy_dependence(problem) => Self::Direct,
             (false, false) => Self::Iterative,
         }
     }
@@ -48,6 +52,22 @@ impl Method {
     /// The method to turn to if this one does not settle.
     pub(super) fn next(self, problem: &Problem) -> Option<Self> {
         (self == Self::Iterative && factor_cost(problem).is_finite()).then_some(Self::Direct)
+    }
+}
+
+/// Whether the few columns beside which a ridge is slightest depend on each other. Only the ridge tells how they share
+/// their effect, and only a factor can follow it there.
+fn has_heavy_dependence(problem: &Problem) -> bool {
+    let share = |j: usize| problem.ridge(j) / problem.spread(&problem.columns, j).powi(2);
+    let mut heavy: Vec<usize> =
+        (0..problem.count()).filter(|&j| problem.ridge(j) > 0.0 && share(j) < SLIGHT_RIDGE).collect();
+    heavy.sort_by(|&a, &b| share(a).total_cmp(&share(b)));
+    heavy.truncate(MOST_HEAVY.min(problem.rows as usize / 2));
+    heavy.sort_unstable();
+    heavy.len() > 1 && {
+        let x = problem.samples.x.select(&heavy);
+        let part = problem.part(&*x, &heavy);
+        !Factor::rank_revealing(&part, &Curvature::uniform(&part, 1.0)).dependent_columns().is_empty()
     }
 }
 

@@ -36,8 +36,7 @@ pub(super) use scaling::Standardization;
 pub(super) use start::first_intercept;
 
 use crate::error::{Error, Result};
-use crate::kernel::data::{moments::Moments, pass::Samples};
-use alloc::{vec, vec::Vec};
+use alloc::vec::Vec;
 use kinks::Kink;
 use objective::{Evaluation, Scaled, flat_entries};
 use smooth::WarmStart;
@@ -103,19 +102,7 @@ impl<'a> Solver<'a> {
     fn fit_unpenalized(&self, columns: &[usize]) -> Result<Vec<f64>> {
         let (whole, count) = (&self.problem, self.problem.count());
         let x = whole.samples.x.select(columns);
-        let pick = |all: &[f64]| columns.iter().map(|&j| all[j]).collect::<Vec<f64>>();
-        let part = Problem {
-            samples: Samples { x: &*x, ..whole.samples },
-            settings: Settings { l1: 0.0, l2: 0.0, factors: Some(vec![0.0; columns.len()].into()), ..whole.settings },
-            columns: Moments {
-                mean: pick(&whole.columns.mean),
-                deviation: pick(&whole.columns.deviation),
-                ..whole.columns
-            },
-            origin: pick(&whole.origin),
-            stored: whole.stored.min(whole.rows * columns.len() as f64),
-            ..whole.clone()
-        };
+        let part = whole.part(&*x, columns);
         // The entries of all columns, from those of the part.
         let spread_out = |own: &[f64]| {
             let mut entries = flat_entries(whole, own[columns.len()]);

@@ -5,7 +5,7 @@
 use super::curvature::Curvature;
 use super::hessian::{Hessian, Method};
 use super::objective::{Evaluation, Scaled};
-use super::optimality::{Candidate, Sizes};
+use super::optimality::{Candidate, Ending, Sizes};
 use super::problem::Problem;
 use super::progress::Progress;
 use super::separation::{Separation, separated};
@@ -26,8 +26,10 @@ const DAMPING: [f64; 2] = [1e-8, 100.0];
 const DAMPING_CHANGE: f64 = 10.0;
 /// A line search that cuts a step to less than this found it too long.
 const SHORTENED: f64 = 0.3;
-/// What the tolerances of a step are multiplied by, once a short one has left the gradient too large.
+/// What the tolerances of a step are multiplied by, each time a short one has left the gradient too large.
 const CAREFUL: f64 = 1e-2;
+/// Most fits end within this many steps or Hessians, so only after them is it worth looking for a separation.
+const LATE: usize = 4;
 
 /// The Hessian as it was last measured.
 pub(super) struct Model {
@@ -59,9 +61,12 @@ pub(super) struct Newton<'a> {
     /// The factor on a stand-in for the curvature, as in the method of Levenberg and Marquardt.
     damping: f64,
     care: f64,
-    /// The next step, in the loop's units, and whether to take it whole.
+    /// The next step, in the loop's units.
     direction: Vec<f64>,
-    is_trusted: bool,
+    /// If values cannot judge it: the rise of the value that rounding could explain, within which it is taken whole.
+    allowed_rise: Option<f64>,
+    /// If that step is negligible, what is left to check after it.
+    ending: Option<Ending>,
     optimum: Option<Optimum>,
 }
 
@@ -85,7 +90,8 @@ impl<'a> Newton<'a> {
             damping: 1.0,
             care: 1.0,
             direction: Vec::new(),
-            is_trusted: false,
+            allowed_rise: None,
+            ending: None,
             optimum: None,
         }
     }
@@ -124,7 +130,7 @@ impl<'a> Newton<'a> {
             if let Some(optimum) = newton.optimum.take() {
                 return Ok(optimum);
             }
-            if newton.is_trusted {
+            if newton.allowed_rise == Some(f64::INFINITY) || newton.ending.is_some() {
                 crate::kernel::vector::blend(&mut point, 1.0, 1.0, &newton.direction);
                 newton.note_step(1.0);
             }
@@ -139,11 +145,15 @@ impl<'a> Newton<'a> {
         }
         // Steps along a separation never get short, but the first ones are long in any case.
         let before = core::mem::replace(&mut self.measured_at, at.entries.clone());
-        let is_late = self.renewals > 0 && self.progress.iterations() > 4;
+        let is_late = self.renewals > 0 && self.progress.iterations() > LATE;
         if is_late && self.separation.as_ref().is_some_and(|search| search.has_moved_along(&before, &at.entries)) {
             return Err(separated(problem));
         }
-        if let Some(curvature) = Curvature::weighted(problem, at.irls_weights(problem, self.damping)) {
+        let weights = at.irls_weights(problem, self.damping);
+        if self.renewals >= LATE && self.renewals.is_power_of_two() && self.has_leapt(at, &weights) {
+            return Err(separated(problem));
+        }
+        if let Some(curvature) = Curvature::weighted(problem, weights) {
             self.model.hessian.remeasure(problem, &curvature);
             self.model.curvature = curvature;
         }
@@ -160,6 +170,11 @@ impl<'a> Newton<'a> {
 
     fn plan_at(&mut self, at: &Evaluation) -> Result<()> {
         let (problem, is_quadratic) = (self.problem, self.problem.is_least_squares());
+        if let Some(ending) = self.ending.take()
+            && self.conclude(ending, at)?
+        {
+            return Ok(());
+        }
         let is_due = self.model.hessian.is_due(problem, self.steps, self.progress.rate(), self.renewals);
         if is_due || self.progress.wants_new_model() {
             self.remeasure(at)?;
@@ -176,47 +191,74 @@ impl<'a> Newton<'a> {
         }
         self.progress.record(step.length, value, sizes.value_rounding() * scaling.curvature);
 
-        let is_newton = self.is_fresh && !problem.loss.family().may_be_straight();
-        let contraction = match (hessian.factor(), self.progress.rate()) {
-            (Some(_), rate) if is_quadratic => rate.max(step.residue),
-            _ if is_newton => step.residue.max(CONTRACTION[1]),
-            (_, 0.0) => 1.0,
-            (_, rate) => rate.max(CONTRACTION[0]),
-        };
-        let (idle, contraction) = (self.progress.idle(), contraction.min(1.0));
+        let (idle, contraction) = (self.progress.idle(), self.contraction(step.residue));
         let candidate = Candidate { problem, at, sizes, step: &step, change: &change, contraction, idle };
-        let weights = |damping| if is_quadratic { Vec::new() } else { at.irls_weights(problem, damping) };
-        let has_leapt = |weights: &[f64]| {
-            self.separation
-                .as_ref()
-                .is_some_and(|search| search.has_leapt_along(&at.entries, weights, scaling.curvature))
-        };
-        if let Some(termination) = candidate.ending() {
-            let weights = weights(self.damping);
-            if !self.is_fresh && !candidate.survives(curvature.flattening(problem, &weights)) {
+        self.ending = candidate.ending();
+        if self.ending.is_some() && !self.is_fresh {
+            let flattening = self.model.curvature.flattening(problem, &at.irls_weights(problem, self.damping));
+            if !candidate.survives(flattening) {
+                self.ending = None;
                 self.remeasure(at)?;
                 return self.plan_at(at);
             }
-            if candidate.is_stationary(curvature, &weights) {
-                if has_leapt(&weights) {
-                    return Err(separated(problem));
-                }
-                let entries = at.entries.iter().zip(&change).map(|(entry, change)| entry + change).collect();
-                let value = value - scaling.curvature * step.length.powi(2) / 2.0;
-                let iterations = self.progress.iterations() + usize::from(step.length > 0.0);
-                self.optimum = Some(Optimum { entries, value, sizes, termination, iterations });
-                return Ok(());
-            }
-            if hessian.factor().is_none() && (step.length == 0.0 || idle > 0) {
-                self.care = CAREFUL;
-            }
+        }
+        // What a negligible step does to the gradient of a quadratic is negligible too, so it need not be evaluated.
+        if let Some(ending) = self.ending.take_if(|_| is_quadratic || step.length == 0.0)
+            && self.conclude(ending, at)?
+        {
+            let optimum = self.optimum.as_mut().expect("it has just concluded");
+            crate::kernel::vector::blend(&mut optimum.entries, 1.0, 1.0, &change);
+            optimum.value -= self.model.curvature.scaling.curvature * step.length.powi(2) / 2.0;
+            optimum.iterations += usize::from(step.length > 0.0);
+            return Ok(());
         }
         if self.progress.is_spent(problem.count()) || !step.length.is_finite() {
-            return Err(if has_leapt(&weights(1.0)) { separated(problem) } else { self.unsettled() });
+            let has_leapt = !is_quadratic && self.has_leapt(at, &at.irls_weights(problem, 1.0));
+            return Err(if has_leapt { separated(problem) } else { self.unsettled() });
         }
-        self.is_trusted = is_quadratic || candidate.is_below_values();
+        let rounding =
+            self.model.curvature.scaling.curvature * candidate.value_rounding() + 4.0 * f64::EPSILON * value.abs();
+        let is_trusted = self.ending.is_some() || candidate.is_below_values();
+        self.allowed_rise = if is_quadratic { Some(f64::INFINITY) } else { is_trusted.then_some(rounding) };
         self.direction = self.objective.point(&change);
         Ok(())
+    }
+
+    /// The share of the planned step's length that the error after it is expected to be.
+    fn contraction(&self, residue: f64) -> f64 {
+        let (problem, rate) = (self.problem, self.progress.rate());
+        let share = if problem.is_least_squares() && self.model.hessian.factor().is_some() {
+            rate.max(residue)
+        } else if self.is_fresh && !problem.loss.family().may_be_straight() {
+            residue.max(CONTRACTION[1])
+        } else if rate > 0.0 {
+            rate.max(CONTRACTION[0])
+        } else {
+            1.0
+        };
+        share.min(1.0)
+    }
+
+    /// Takes `at` as the optimum, if it is stationary. Returns whether it is.
+    fn conclude(&mut self, ending: Ending, at: &Evaluation) -> Result<bool> {
+        let problem = self.problem;
+        let weights = if problem.is_least_squares() { Vec::new() } else { at.irls_weights(problem, self.damping) };
+        if !ending.is_stationary(problem, &self.model.curvature, at, &weights) {
+            self.care *= CAREFUL;
+            return Ok(false);
+        }
+        if self.has_leapt(at, &weights) {
+            return Err(separated(problem));
+        }
+        let (Ending { termination, sizes, .. }, iterations) = (ending, self.progress.iterations());
+        self.optimum =
+            Some(Optimum { entries: at.entries.clone(), value: at.value(problem), sizes, termination, iterations });
+        Ok(true)
+    }
+
+    fn has_leapt(&self, at: &Evaluation, weights: &[f64]) -> bool {
+        let mean = self.model.curvature.scaling.curvature;
+        self.separation.as_ref().is_some_and(|search| search.has_leapt_along(&at.entries, weights, mean))
     }
 
     fn unsettled(&self) -> Error {
@@ -229,7 +271,7 @@ impl<'a> Newton<'a> {
 
     /// Takes in that `size` times the direction was taken; 0 if the line search failed.
     fn note_step(&mut self, size: f64) {
-        if self.steps == 0 && !self.is_trusted {
+        if self.steps == 0 && self.allowed_rise.is_none() {
             let change = if size < SHORTENED {
                 DAMPING_CHANGE
             } else if size >= 1.0 {
@@ -274,7 +316,7 @@ impl Direction<Vec<f64>> for &RefCell<Newton<'_>> {
     }
 
     fn is_scaled(&self, _: &()) -> bool {
-        !self.borrow().is_trusted
+        self.borrow().allowed_rise.is_none()
     }
 }
 
@@ -286,7 +328,11 @@ impl<F: ?Sized> Step<F> for Damped<'_, '_> {
 
     fn size(&self, _: &mut (), path: &mut impl Path<F>) -> Result<Option<f64>, Interrupt> {
         let newton = &mut *self.0.borrow_mut();
-        let size = if newton.is_trusted { Some(1.0) } else { Wolfe::default().size(&mut (), path)? };
+        let is_whole = match newton.allowed_rise {
+            Some(rise) => rise == f64::INFINITY || path.trial(1.0)?.is_none_or(|trial| trial.change <= rise),
+            None => false,
+        };
+        let size = if is_whole { Some(1.0) } else { Wolfe::default().search(path, 1.0)? };
         newton.note_step(size.unwrap_or(0.0));
         Ok(size)
     }

@@ -5,7 +5,7 @@
 
 use super::curvature::{Curvature, Request, Step};
 use super::objective::Evaluation;
-use super::problem::{Problem, hypot};
+use super::problem::Problem;
 use crate::error::Termination;
 use crate::kernel::data::moments::absolute_sums;
 use crate::kernel::vector;
@@ -20,7 +20,7 @@ const NOISY_TOLERANCE: [f64; 2] = [1e-8, 1e-4];
 const BOUNDED_TOLERANCE: f64 = 1e-10;
 /// On small data more steps cost next to nothing, so the errors in the scores must be this much smaller.
 const THOROUGH: f64 = 1e-3;
-/// Each subgradient is at most this share of the terms that it sums, before the last step.
+/// Each subgradient is at most this share of the terms that it sums.
 const STATIONARY: f64 = 1e-8;
 /// A bound on the rounding of a sum, as a share of its terms.
 const SUM_ROUNDING: f64 = 64.0 * f64::EPSILON;
@@ -30,6 +30,9 @@ const RELAXED: f64 = 300.0;
 const STALE_TOLERANCE: f64 = 1e-7;
 /// A step that changes the largest effect of a column by less than this share needs no line search.
 const SAFE_CHANGE: f64 = 1e-2;
+/// After this many steps in a row without progress, rounding is taken to explain: a short step; a small gradient;
+/// and a drift along dependent columns.
+const IDLE: [usize; 3] = [2, 4, 8];
 /// Log odds and log means matter on about this scale.
 const LOG_SCALE: f64 = 10.0;
 
@@ -74,7 +77,7 @@ impl Sizes {
             point,
             gradient,
             // Where the residuals vanish, it is enough to resolve their own rounding.
-            gradient_rounding: care * SUM_ROUNDING * (self.residual + 1e-3 * self.scale),
+            gradient_rounding: SUM_ROUNDING * (self.residual + 1e-3 * self.scale),
             score_rounding: self.rounding,
             residual: self.residual,
             last_length: NOISY_TOLERANCE[0] * self.scale + 100.0 * self.rounding,
@@ -119,15 +122,23 @@ impl Candidate<'_> {
         if self.problem.is_small() { THOROUGH } else { 1.0 }
     }
 
+    /// A generous bound on the rounding of the objective's value, over the mean curvature.
+    pub(super) fn value_rounding(&self) -> f64 {
+        100.0 * self.sizes.rounding * (self.sizes.residual + self.sizes.scale.min(1.0))
+    }
+
     /// Whether the step is safe to take whole, and gains too little for the values of a line search to confirm.
     pub(super) fn is_below_values(&self) -> bool {
-        let Sizes { rounding, residual, scale, .. } = self.sizes;
-        self.step.length.powi(2) <= 100.0 * rounding * (residual + scale.min(1.0))
-            && self.relative_change() <= SAFE_CHANGE
+        self.step.length.powi(2) <= self.value_rounding() && self.relative_change() <= SAFE_CHANGE
     }
 
     /// How the fit ends, if the step is negligible.
-    pub(super) fn ending(&self) -> Option<Termination> {
+    pub(super) fn ending(&self) -> Option<Ending> {
+        let (sizes, blur, is_stalled) = (self.sizes, self.step.blur, self.idle >= IDLE[1]);
+        self.termination().map(|termination| Ending { termination, sizes, blur, is_stalled })
+    }
+
+    fn termination(&self) -> Option<Termination> {
         let (Sizes { scale, rounding, .. }, length, problem) = (self.sizes, self.step.length, self.problem);
         if !self.step.is_complete {
             return None;
@@ -144,10 +155,10 @@ impl Candidate<'_> {
         {
             return Some(Termination::PointChange);
         }
-        let is_noise =
-            length <= self.noise() || (self.idle >= 2 && length <= NOISY_TOLERANCE[0] * scale + 100.0 * self.noise());
+        let is_noise = length <= self.noise()
+            || (self.idle >= IDLE[0] && length <= NOISY_TOLERANCE[0] * scale + 100.0 * self.noise());
         // A slight penalty cannot hold the coefficients still along dependent columns, but it keeps them finite.
-        let may_wander = self.idle >= 8 && problem.settings.is_penalized();
+        let may_wander = self.idle >= IDLE[2] && problem.settings.is_penalized();
         (is_noise && (may_wander || !moves(NOISY_TOLERANCE[1]))).then_some(Termination::PrecisionFloor)
     }
 
@@ -155,17 +166,36 @@ impl Candidate<'_> {
     pub(super) fn survives(&self, flattening: f64) -> bool {
         flattening <= 4.0 || flattening * self.step.length <= self.care().powi(2) * STALE_TOLERANCE * self.sizes.scale
     }
+}
 
-    /// Whether zero is a subgradient, entry by entry, for rows that have these IRLS `weights`.
-    pub(super) fn is_stationary(&self, curvature: &Curvature, weights: &[f64]) -> bool {
-        let (problem, at, samples) = (self.problem, self.at, self.problem.samples);
-        let relaxed = if self.idle >= 4 { RELAXED } else { 1.0 };
+/// What a negligible step leaves to be checked.
+#[derive(Clone, Copy)]
+pub(super) struct Ending {
+    pub(super) termination: Termination,
+    pub(super) sizes: Sizes,
+    /// See [`Step::blur`].
+    pub(super) blur: f64,
+    /// Whether the steps have stopped making progress.
+    pub(super) is_stalled: bool,
+}
+
+impl Ending {
+    /// Whether zero is a subgradient at `at`, entry by entry, for rows that have these IRLS `weights`.
+    pub(super) fn is_stationary(
+        &self,
+        problem: &Problem,
+        curvature: &Curvature,
+        at: &Evaluation,
+        weights: &[f64],
+    ) -> bool {
+        let (samples, scaling, relaxed) =
+            (problem.samples, &curvature.scaling, if self.is_stalled { RELAXED } else { 1.0 });
         // A stand-in for the curvature can shorten any step, so there the gradient has to vanish by itself.
         let share = if problem.loss.family().may_be_straight() { relaxed * SUM_ROUNDING } else { STATIONARY };
-        let (share, rounding) = (share + 10.0 * self.step.blur, 4.0 * relaxed * self.sizes.rounding);
+        let (share, rounding) = (share + 10.0 * self.blur, 4.0 * relaxed * self.sizes.rounding);
         let allowed: Vec<f64> = if problem.is_least_squares() {
             // All rows weigh alike, so the spreads bound the terms without a pass.
-            let allowed = curvature.scaling.curvature * (share * self.sizes.scale + rounding);
+            let allowed = scaling.curvature * (share * self.sizes.scale + rounding);
             (0..problem.count())
                 .map(|j| problem.spread(&problem.columns, j))
                 .chain([1.0])
@@ -175,14 +205,17 @@ impl Candidate<'_> {
             let mut terms = samples
                 .map(at.scores.clone(), &|scores, y, weights| _ = samples.loss.differentiate(scores, y, weights));
             for ((term, weight), score) in terms.iter_mut().zip(weights).zip(&at.scores) {
-                let rounding = if *weight > 0.0 { hypot(rounding, SUM_ROUNDING * score) } else { 0.0 };
+                let rounding = if *weight > 0.0 { rounding + SUM_ROUNDING * score.abs() } else { 0.0 };
                 *term = (share * term.abs() + rounding * weight) / problem.columns.weight;
             }
             let mut sums = absolute_sums(samples.x, &terms, &problem.origin);
             problem.communicator.sum(&mut sums);
             sums
         };
-        let is_live = |&j: &usize| curvature.scaling.scale[j] > 0.0;
-        (0..allowed.len()).filter(is_live).all(|j| at.subgradient(problem, j).abs() <= allowed[j])
+        // Where a column's rows have all gone flat, its ridge alone is left to show the rounding of its coefficient.
+        let of_ridge = |j: usize| if self.is_stalled { problem.ridge(j) * scaling.scale[j] * rounding } else { 0.0 };
+        (0..allowed.len())
+            .filter(|&j| scaling.scale[j] > 0.0)
+            .all(|j| at.subgradient(problem, j).abs() <= allowed[j] + of_ridge(j))
     }
 }

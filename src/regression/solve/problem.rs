@@ -4,7 +4,7 @@ use super::communicator::Communicator;
 use crate::error::{Best, Error, Result, Termination, require};
 use crate::kernel::data::moments::Moments;
 use crate::kernel::data::pass::{Affine, Samples};
-use crate::kernel::data::{Dense, double::Double};
+use crate::kernel::data::{Dense, Rows, double::Double};
 use crate::kernel::vector;
 use crate::magnitude::octave;
 use crate::parameters::Scalar;
@@ -143,6 +143,27 @@ impl<'a> Problem<'a> {
             rows,
             stored,
         })
+    }
+
+    /// The problem of `x`, which holds just these `columns`, without penalties.
+    pub(super) fn part<'p>(&'p self, x: &'p dyn Rows, columns: &[usize]) -> Problem<'p> {
+        let pick = |all: &[f64]| columns.iter().map(|&j| all[j]).collect::<Vec<f64>>();
+        let factors = self.settings.factors.as_ref().map(|all| pick(all).into());
+        let mut stored = [x.stored() as f64];
+        self.communicator.sum(&mut stored);
+        Problem {
+            samples: Samples { x, ..self.samples },
+            settings: Settings { l1: 0.0, l2: 0.0, factors, ..self.settings },
+            columns: Moments {
+                mean: pick(&self.columns.mean),
+                deviation: pick(&self.columns.deviation),
+                ..self.columns
+            },
+            origin: pick(&self.origin),
+            stored: stored[0],
+            targets: self.targets.clone(),
+            ..*self
+        }
     }
 
     /// The number of columns.

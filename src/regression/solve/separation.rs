@@ -16,7 +16,9 @@ use alloc::vec::Vec;
 const PROMISING: f64 = 0.01;
 /// Shares of the greatest gain: what rounding can produce, and what must survive making the change exact.
 const ROUNDING: f64 = 1e-12;
-const SURVIVING: f64 = 1e-4;
+const SURVIVING: [f64; 2] = [1e-4, 1e-9];
+/// The second share is enough if no pinned row moves by more than this share of what survives.
+const STILL: f64 = 1e-8;
 const MOST_ATTEMPTS: usize = 8;
 /// Each projection leaves at most a hundredth of what it should remove.
 const PROJECTIONS: usize = 3;
@@ -96,8 +98,9 @@ impl<'a> Separation<'a> {
             }
             let (gains, _) = self.gains(&change);
             let free = gains.iter().zip(&pinned).filter(|(_, pin)| **pin == 0.0);
-            let [gain] = communicator.largest([free.fold(0.0, |most, (gain, _)| gain.max(most))]);
-            if gain <= SURVIVING * first_gain {
+            let moved = gains.iter().zip(&pinned).fold(0.0, |most, (own, pin)| (own * pin).abs().max(most));
+            let [gain, moved] = communicator.largest([free.fold(0.0, |most, (gain, _)| gain.max(most)), moved]);
+            if gain <= first_gain * SURVIVING[usize::from(moved <= STILL * gain)] {
                 return false;
             }
             let mut newly_pinned = [0.0];

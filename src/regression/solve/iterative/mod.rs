@@ -18,7 +18,7 @@ use row_space::RowSpace;
 use sparse_factor::SparseFactor;
 
 /// Below this share of its column's curvature, a ridge's pull is lost in the rounding of the gradient.
-const SLIGHT_RIDGE: f64 = 1e-8;
+pub(super) const SLIGHT_RIDGE: f64 = 1e-8;
 /// A metric is at least this share of the Hessian's diagonal, or it would hardly precondition.
 const LEAST_METRIC: f64 = 1e-4;
 /// The most and the least of the gradient that an incomplete step leaves.

@@ -129,7 +129,9 @@ impl<'s, 'a> ActiveSet<'s, 'a> {
         moves.iter_mut().filter(|t| t.abs() <= projection.rounding).for_each(|t| *t = 0.0);
         let terms = self.factor.members().iter().zip(&moves).map(|(&i, t)| t * self.model.l1[i] * self.signs[i]);
         let (saving, size) = terms.fold((0.0, weight), |(saving, size), term| (saving + term, size + term.abs()));
-        let tie = (TIE + projection.rounding) * size;
+        // The relation is as uncertain as a fit of the rounding would be large.
+        let pulls = self.factor.members().iter().map(|&i| self.model.l1[i] * self.signs[i]).collect();
+        let tie = TIE * size + projection.rounding * self.factor.inverse_norm(pulls);
         let side = if entry == 0.0 {
             if saving.abs() <= weight + tie {
                 return false;

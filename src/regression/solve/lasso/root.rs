@@ -2,7 +2,7 @@
 //!
 //! With A itself at hand, what sets nearly dependent columns apart keeps twice the digits that their products have.
 
-use crate::kernel::data::columns::{Column, SparseColumns, axpy};
+use crate::kernel::data::columns::{Column, SparseColumns, axpy, dot};
 use crate::kernel::data::{Dense, Units, for_each, gram::gram, triangle::Triangle};
 use crate::kernel::join;
 use crate::regression::solve::{curvature::Curvature, factor::Factor, problem::Problem};
@@ -63,7 +63,7 @@ impl Root {
     pub(super) fn load(&mut self, problem: &Problem, curvature: &Curvature, columns: &[usize]) {
         let (scaling, count) = (&curvature.scaling, problem.count());
         let variable = |j: usize, stored: Column, mean: f64, ridge: f64| {
-            let squares = crate::kernel::data::columns::dot(&stored.values, &stored.values);
+            let squares = dot(&stored.values, &stored.values);
             let (diagonal, rounding) =
                 ((squares - mean * mean).max(0.0) + ridge, curvature.column_rounding(problem, j));
             Some(Variable { stored, mean, ridge, diagonal, rounding })
@@ -133,12 +133,16 @@ impl Root {
         sum
     }
 
-    /// The products of these columns with `v`, which is a combination of columns.
+    /// The products of these columns with `v`.
     pub(super) fn dots(&self, columns: &[usize], v: &[f64]) -> Vec<f64> {
         let (mut dots, length) = (vec![0.0; columns.len()], self.entries(columns) / columns.len().max(1));
         // Gathering a sparse entry takes several times as long as reading a dense one.
         let work = length * if self.is_sparse() { 8 } else { 2 };
-        for_each(&mut dots, work, |k, dot| *dot = self.variable(columns[k]).stored.dot(v));
+        let mean = if self.is_sparse() { dot(&self.roots, v) } else { 0.0 };
+        for_each(&mut dots, work, |k, product| {
+            let variable = self.variable(columns[k]);
+            *product = variable.stored.dot(v) - variable.mean * mean;
+        });
         dots
     }
 

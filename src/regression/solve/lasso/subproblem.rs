@@ -53,11 +53,10 @@ impl<'a> Subproblem<'a> {
         (self.image, self.image_mean) = (self.root.combine(self.working, &changes), 0.0);
     }
 
-    /// g + Hd for column `j`, from the product of its stored entries with the image.
+    /// g + Hd for column `j`, from its product with Ad.
     #[inline]
     fn slope(&self, j: usize, product: f64) -> f64 {
-        let variable = self.root.variable(j);
-        self.request.gradient[j] + (product - variable.mean * self.image_mean + variable.ridge * self.change[j])
+        self.request.gradient[j] + (product + self.root.variable(j).ridge * self.change[j])
     }
 
     pub(super) fn slopes(&self, columns: &[usize]) -> Vec<f64> {
@@ -77,7 +76,7 @@ impl<'a> Subproblem<'a> {
         let mut is_settled = true;
         for &j in self.working {
             let (variable, entry, weight) = (self.root.variable(j), self.entry(j), self.l1[j]);
-            let slope = self.slope(j, variable.stored.dot(&self.image));
+            let slope = self.slope(j, variable.stored.dot(&self.image) - variable.mean * self.image_mean);
             is_settled &= least_subgradient(entry, slope, weight).abs() <= tolerance(j);
             let pull = variable.diagonal * entry - slope;
             if pull.abs() <= weight {

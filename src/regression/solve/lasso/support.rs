@@ -70,6 +70,12 @@ impl SupportFactor {
         v
     }
 
+    /// √(vᵀ(RᵀR)⁻¹v).
+    pub(super) fn inverse_norm(&self, mut v: Vec<f64>) -> f64 {
+        self.forward(&mut v);
+        crate::kernel::vector::norm(&v)
+    }
+
     /// (RᵀR)⁻¹v.
     pub(super) fn solve(&self, mut v: Vec<f64>) -> Vec<f64> {
         self.forward(&mut v);

@@ -1,0 +1,70 @@
+//! Losses that are straight in places, or have kinks.
+
+use crate::support::*;
+use downhill::nalgebra::{DMatrix, DVector};
+use downhill::prelude::*;
+
+/// The outlier pulls with δ = 1, which the eight other rows share.
+#[test]
+fn huber_ignores_how_far_an_outlier_lies() {
+    let x: Vec<f64> = (0..9).map(f64::from).collect();
+    for far in [1e3, 1e20, 1e150] {
+        let y: Vec<f64> = x.iter().map(|&x| if x == 4.0 { far } else { 1.0 + 2.0 * x }).collect();
+        let fit = LinearModel::with_loss(&RowMajor::new(&x, 1), &y, Huber(1.0)).unwrap().fit().unwrap();
+        assert_close(&line(&fit), &[1.125, 2.0], 1e-12);
+    }
+}
+
+/// The loss whose optimum is this quantile.
+#[derive(Clone, Debug)]
+pub struct Pinball(pub f64);
+
+impl Loss for Pinball {
+    fn value(&self, score: f64, target: f64) -> f64 {
+        (score - target) * self.derivative(score, target)
+    }
+
+    fn derivative(&self, score: f64, target: f64) -> f64 {
+        f64::from(score > target) - self.0
+    }
+}
+
+/// Some optimum of a linear program passes through as many rows as it has parameters, so trying them all finds it.
+#[test]
+fn a_pinball_loss_reaches_the_best_of_all_lines_through_two_rows() {
+    for (seed, quantile, unit) in [(0, 0.5, 1.0), (1, 0.9, 1e6), (2, 0.25, 1e-6), (3, 0.5, 1.0)] {
+        let x = uniform(24, 1, seed).map(|entry| if seed == 3 { (3.0 * entry).round() } else { entry });
+        let y = targets(&x, seed).map(|y| if seed == 3 { y.round() } else { y * unit });
+        let model = LinearModel::with_loss(&x, &y, Pinball(quantile)).unwrap();
+        let through = |i: usize, k: usize| {
+            let slope = (y[i] - y[k]) / (x[i] - x[k]);
+            model.value(&DVector::from_vec(vec![y[i] - slope * x[i], slope]))
+        };
+        let least = (0..24 * 24).map(|pair| through(pair / 24, pair % 24)).fold(f64::INFINITY, f64::min);
+        let fit = model.fit().unwrap();
+        assert_close(&[fit.value, fit.mean_loss(&x, &y).unwrap()], &[least; 2], 1e-10);
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Hinge;
+
+impl Loss for Hinge {
+    fn value(&self, score: f64, side: f64) -> f64 {
+        (1.0 - side * score).max(0.0)
+    }
+
+    fn derivative(&self, score: f64, side: f64) -> f64 {
+        if side * score < 1.0 { -side } else { 0.0 }
+    }
+}
+
+/// The nearest rows of the two classes lie at 1 and 3, so the widest margin is that of the score x - 2.
+#[test]
+fn a_hinge_loss_finds_the_widest_margin() {
+    let x = DMatrix::from_column_slice(6, 1, &[-4.0, 0.0, 1.0, 3.0, 5.0, 9.0]);
+    let model = LinearModel::with_loss(&x, &[-1.0, -1.0, -1.0, 1.0, 1.0, 1.0], Hinge).unwrap();
+    for model in [model.clone().ridge(0.01), model.lasso(0.01)] {
+        assert_close(&line(&model.fit().unwrap()), &[-2.0, 1.0], 1e-9);
+    }
+}
