@@ -160,7 +160,7 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
     }
 
     fn with_offsets(&self, mut scores: Vec<f64>) -> Vec<f64> {
-        self.row_offsets().inspect(|offsets| vector::blend(&mut scores, 1.0, 1.0, offsets));
+        self.row_offsets().inspect(|offsets| vector::axpby(&mut scores, 1.0, 1.0, offsets));
         scores
     }
 

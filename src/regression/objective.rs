@@ -62,7 +62,7 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
         let (slopes, totals) = sums.split_at_mut(entries.len());
         if let Some(gradient) = gradient {
             if self.settings.factors.is_none() {
-                vector::blend(slopes, share, l2, coefficients);
+                vector::axpby(slopes, share, l2, coefficients);
             } else {
                 let pairs = slopes.iter_mut().zip(&*coefficients).enumerate();
                 pairs.for_each(|(j, (slope, w))| *slope = share * *slope + l2 * self.settings.factor(j) * w);

@@ -14,7 +14,7 @@ use serde::de::Error;
 use serde::de::value::{MapDeserializer, U32Deserializer, UnitDeserializer};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// Compact formats store a kind by its place here.
+/// Compact formats store a kind by its place here, counted from 1: the bytes of 0 could pass for an empty list.
 const KINDS: [(Family, &str); 5] = [
     (Family::Squared, "squared"),
     (Family::Logistic, "logistic"),
@@ -96,7 +96,7 @@ impl<T: Scalar + Serialize, L: Loss + Serialize> Serialize for Fit<T, L> {
         let mut unrounded =
             if self.unrounded.len() == coefficients.len() + 1 { self.unrounded.clone() } else { Vec::new() };
         if !to.is_human_readable() {
-            unrounded.push(place(loss.family()) as f64);
+            unrounded.push((place(loss.family()) + 1) as f64);
             return Compact {
                 coefficients,
                 intercept,
@@ -171,7 +171,7 @@ fn unpack<'de, T: Deserialize<'de>, L: Deserialize<'de>, D: Deserializer<'de>>(
     let mut stored = Compact::<T, L>::deserialize(from)?;
     let has_kind = [1, stored.coefficients.len() + 2].contains(&stored.unrounded.len());
     let code = has_kind.then(|| stored.unrounded.pop()).flatten();
-    Ok((stored, code.map_or("", |code| KINDS.get(code as usize).map_or("unknown", |kind| kind.1)).into()))
+    Ok((stored, code.map_or("", |code| KINDS.get((code - 1.0) as usize).map_or("unknown", |kind| kind.1)).into()))
 }
 
 /// The same, from a format for people.

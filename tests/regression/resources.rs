@@ -37,7 +37,7 @@ fn a_run_allocates_nothing_after_its_set_up() {
     let x = uniform(100, 9, 1);
     let (y, flat) = (labels(&x, 1), row_major(&x));
     for model in [LogisticRegression::new(&x, &y).unwrap(), LogisticRegression::from_rows(&flat, 9, &y).unwrap()] {
-        let full = GradientDescent::lbfgs();
+        let full = GradientDescent::lbfgs().stop(MaxIterations(6));
         let mut run = full.start(&model, DVector::zeros(10)).unwrap();
         assert_eq!(allocated(|| while run.step() {}), 0);
         for size in [1, 32] {

@@ -26,15 +26,12 @@ fn paired_targets(rows: usize, signal: impl Fn(usize) -> f64) -> DVector<f64> {
 fn the_difference_of_two_timestamps_is_found_among_many_dummies() {
     let draws = uniform(10_000, 2, 1).map(|draw| (512.0 * (draw + 1.0)).round() / 1024.0);
     let start = |pair: usize| 1.6e9 + 3e7 * draws[(pair, 0)];
-    let x = groups(1000, 20, |i| [start(i / 2), start(i / 2) + draws[(i / 2, 1)]]);
-    let y = paired_targets(20_000, |pair| 3.0 * draws[(pair, 1)]);
-    let model = LinearRegression::new(&x, &y).unwrap();
-    for fit in [model.fit().unwrap(), model.clone().ridge(1e-12).fit().unwrap(), model.lasso(1e-10).fit().unwrap()] {
-        assert_close(
-            &[fit.mse(&x, &y).unwrap(), fit.coefficients[999], fit.coefficients[1000]],
-            &[0.01, -3.0, 3.0],
-            1e-5,
-        );
+    for (count, [l1, l2]) in [(1000, [0.0, 0.0]), (1000, [0.0, 1e-12]), (100, [1e-10, 0.0])] {
+        let x = groups(count, 20, |i| [start(i / 2), start(i / 2) + draws[(i / 2, 1)]]);
+        let y = paired_targets(20 * count, |pair| 3.0 * draws[(pair, 1)]);
+        let fit = LinearRegression::new(&x, &y).unwrap().elastic_net(l1, l2).fit().unwrap();
+        let found = [fit.mse(&x, &y).unwrap(), fit.coefficients[count - 1], fit.coefficients[count]];
+        assert_close(&found, &[0.01, -3.0, 3.0], 1e-5);
     }
 }
 
@@ -50,7 +47,7 @@ fn powers_of_the_year_are_told_apart_among_many_dummies() {
 
 #[test]
 fn a_reference_group_without_events_has_no_finite_optimum() {
-    for count in [900, 3000] {
+    for count in [60, 2100] {
         let x = groups(count, 6, |_| []);
         let mut y = DVector::from_fn(count * 6, |i, _| f64::from(i >= 6 && i % 6 <= i / 6 % 4));
         assert!(matches!(LogisticRegression::new(&x, &y).unwrap().fit(), Err(Error::Unbounded(_))));

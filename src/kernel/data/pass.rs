@@ -47,7 +47,7 @@ pub(crate) fn transposed_product(x: &dyn Rows, centre: &[f64], v: &[f64]) -> Vec
         sums
     };
     let merge = |mut sums: Vec<f64>, other: Vec<f64>| {
-        vector::blend(&mut sums, 1.0, 1.0, &other);
+        vector::axpby(&mut sums, 1.0, 1.0, &other);
         sums
     };
     let mut sums = reduce(0..x.rows(), pieces(x, x.rows(), x.columns()), &piece, merge);
@@ -163,7 +163,7 @@ impl Samples<'_> {
         }
         let (first, others) = memory.split_at_mut(stride);
         let sums = &mut first[..columns + 3];
-        others.chunks(stride).for_each(|other| vector::blend(sums, 1.0, 1.0, &other[..columns + 3]));
+        others.chunks(stride).for_each(|other| vector::axpby(sums, 1.0, 1.0, &other[..columns + 3]));
         if wants_gradient {
             centre_gaps(self.x, line.centre, sums[columns], sums);
         }

@@ -65,7 +65,7 @@ impl Triangle {
     }
 
     pub(super) fn plus(mut self, other: Self) -> Self {
-        (0..self.order).for_each(|i| vector::blend(self.row_mut(i), 1.0, 1.0, other.row(i)));
+        (0..self.order).for_each(|i| vector::axpby(self.row_mut(i), 1.0, 1.0, other.row(i)));
         self
     }
 
@@ -104,7 +104,7 @@ impl Triangle {
             let solved = v[i] / row[0];
             v[i] = solved;
             if solved != 0.0 {
-                vector::blend(&mut v[i + 1..], 1.0, -solved, &row[1..]);
+                vector::axpby(&mut v[i + 1..], 1.0, -solved, &row[1..]);
             }
         }
     }

@@ -36,14 +36,14 @@ impl Direct {
         let mut parts = Vec::with_capacity(self.pairs.len());
         for (s, y, curvature) in self.pairs.iter().rev() {
             let part = vector::dot(s, &change) / curvature;
-            vector::blend(&mut change, 1.0, -part, y);
+            vector::axpby(&mut change, 1.0, -part, y);
             parts.push(part);
         }
         change = self.factor.solve(&change);
         vector::scale(&mut change, self.stretch);
         for ((s, y, curvature), part) in self.pairs.iter().zip(parts.into_iter().rev()) {
             let factor = part - vector::dot(y, &change) / curvature;
-            vector::blend(&mut change, 1.0, factor, s);
+            vector::axpby(&mut change, 1.0, factor, s);
         }
         // The corrections may have overstated the curvature, so the factor's own word counts too.
         let length =
@@ -56,8 +56,8 @@ impl Direct {
         let Some((mut s, mut y)) = self.last.replace((request.point.to_vec(), request.gradient.to_vec())) else {
             return;
         };
-        vector::blend(&mut s, -1.0, 1.0, request.point);
-        vector::blend(&mut y, -1.0, 1.0, request.gradient);
+        vector::axpby(&mut s, -1.0, 1.0, request.point);
+        vector::axpby(&mut y, -1.0, 1.0, request.gradient);
         let curvature = vector::dot(&s, &y);
         let stretch = curvature / self.factor.inverse_norm(&y).powi(2);
         if stretch > 0.0 && stretch.is_finite() {

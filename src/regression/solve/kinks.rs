@@ -124,7 +124,7 @@ impl Kink {
         for round in 1.. {
             let (envelope, mut offsets) = (&Envelope { loss: problem.loss, width }, multipliers.clone());
             vector::scale(&mut offsets, width);
-            samples.offsets.inspect(|own| vector::blend(&mut offsets, 1.0, 1.0, own));
+            samples.offsets.inspect(|own| vector::axpby(&mut offsets, 1.0, 1.0, own));
             let shifted = Samples { loss: envelope, offsets: Some(&offsets), ..samples };
             let offset_size = problem.offset_size + width * self.jump;
             let solved = smooth::solve(

@@ -40,7 +40,7 @@ pub(super) fn refine(
     for _ in 0..MOST_STEPS {
         let (gradient, value) = differentiate(problem, scaling, &problem.uncentred_sum(&optimum.entries, &change));
         let (step, length) = (factor.solve(&gradient), factor.inverse_norm(&gradient));
-        vector::blend(&mut change, 1.0, -1.0, &scaling.entries(problem, &step));
+        vector::axpby(&mut change, 1.0, -1.0, &scaling.entries(problem, &step));
         (optimum.value, optimum.iterations) = (value - length * length, optimum.iterations + 1);
         let rate = length / core::mem::replace(&mut last_length, length);
         let is_exact = length * rate.max(factor.residue) <= f64::EPSILON / 4.0 * finest * factor.least.sqrt();

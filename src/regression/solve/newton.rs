@@ -10,12 +10,12 @@ use super::problem::Problem;
 use super::progress::Progress;
 use super::separation::{Separation, separated};
 use crate::descent::GradientDescent;
-use crate::direction::{Direction, Position};
+use crate::direction::{Direction, Kind, Position};
 use crate::error::{Error, Interrupt, Result, Termination, fault};
+use crate::kernel::vector;
 use crate::objective::{Context, Differentiable};
 use crate::regression::loss::Family;
 use crate::step::{Path, Step, Wolfe};
-use crate::stop::GradientNorm;
 use alloc::vec::Vec;
 use core::cell::RefCell;
 
@@ -99,42 +99,19 @@ impl<'a> Newton<'a> {
     /// Runs the loop from `entries`. If `is_stale`, the model is not of that point.
     pub(super) fn minimize(mut self, entries: &[f64], is_stale: bool) -> Result<Optimum> {
         let (problem, objective) = (self.problem, self.objective);
-        let mut point = objective.point(entries);
+        let start = objective.point(entries);
         self.measured_at = entries.to_vec();
         if is_stale {
-            self.remeasure(&objective.at(&point))?;
+            self.remeasure(&objective.at(&start))?;
         }
         let newton = RefCell::new(self);
-        // A gradient of zero ends the run at once, and is then tested like any other point.
-        let optimizer = GradientDescent::new().direction(&newton).step(Damped(&newton)).stop(GradientNorm(0.0));
-        loop {
-            let result = optimizer.minimize(objective, point);
-            let newton = &mut *newton.borrow_mut();
-            if let Some(optimum) = newton.optimum.take() {
-                return Ok(optimum);
-            }
-            // Whatever else the loop makes of a stall rests on values, which tell less than the model does.
-            let is_own = problem.loss.family() == Family::Custom || newton.progress.has_failed();
-            let error;
-            (point, error) = match result {
-                Ok(solution) => (solution.x, None),
-                Err(error) => match error.best() {
-                    Some(best) => (best.x.clone(), (is_own || matches!(error, Error::NonFinite(_))).then_some(error)),
-                    None => return Err(error),
-                },
-            };
-            if let Some(error) = error.or_else(|| newton.plan(&point).err()) {
-                let at = objective.at(&point);
-                return Err(problem.with_best(error, &at.entries, at.value(problem)));
-            }
-            if let Some(optimum) = newton.optimum.take() {
-                return Ok(optimum);
-            }
-            if newton.allowed_rise == Some(f64::INFINITY) || newton.ending.is_some() {
-                crate::kernel::vector::blend(&mut point, 1.0, 1.0, &newton.direction);
-                newton.note_step(1.0);
-            }
-        }
+        let result = GradientDescent::new().direction(&newton).step(Damped(&newton)).minimize(objective, start);
+        let newton = newton.into_inner();
+        let error = result.err().unwrap_or_else(|| newton.unsettled());
+        newton.optimum.ok_or_else(|| match error.best().map(|best| objective.at(&best.x)) {
+            Some(at) => problem.with_best(error, &at.entries, at.value(problem)),
+            None => error,
+        })
     }
 
     /// Measures the Hessian at `at`, unless it has been.
@@ -162,13 +139,7 @@ impl<'a> Newton<'a> {
     }
 
     /// Finds the step from `point`, or that there is no need of one.
-    fn plan(&mut self, point: &[f64]) -> Result<()> {
-        let at = self.objective.at(point);
-        let result = self.plan_at(&at);
-        result.inspect_err(|_| self.progress.fail())
-    }
-
-    fn plan_at(&mut self, at: &Evaluation) -> Result<()> {
+    fn plan(&mut self, at: &Evaluation) -> Result<()> {
         let (problem, is_quadratic) = (self.problem, self.problem.is_least_squares());
         if let Some(ending) = self.ending.take()
             && self.conclude(ending, at)?
@@ -199,7 +170,7 @@ impl<'a> Newton<'a> {
             if !candidate.survives(flattening) {
                 self.ending = None;
                 self.remeasure(at)?;
-                return self.plan_at(at);
+                return self.plan(at);
             }
         }
         // What a negligible step does to the gradient of a quadratic is negligible too, so it need not be evaluated.
@@ -207,7 +178,7 @@ impl<'a> Newton<'a> {
             && self.conclude(ending, at)?
         {
             let optimum = self.optimum.as_mut().expect("it has just concluded");
-            crate::kernel::vector::blend(&mut optimum.entries, 1.0, 1.0, &change);
+            vector::axpby(&mut optimum.entries, 1.0, 1.0, &change);
             optimum.value -= self.model.curvature.scaling.curvature * step.length.powi(2) / 2.0;
             optimum.iterations += usize::from(step.length > 0.0);
             return Ok(());
@@ -302,7 +273,8 @@ impl Direction<Vec<f64>> for &RefCell<Newton<'_>> {
         _: &mut Context<'_, f64>,
     ) -> Result<(), Interrupt> {
         let newton = &mut *self.borrow_mut();
-        newton.plan(at.x)?;
+        let objective = newton.objective;
+        newton.plan(&objective.at(at.x))?;
         if newton.optimum.is_some() { Err(Interrupt::Stop(Termination::PrecisionFloor)) } else { Ok(()) }
     }
 
@@ -315,8 +287,8 @@ impl Direction<Vec<f64>> for &RefCell<Newton<'_>> {
         true
     }
 
-    fn is_scaled(&self, _: &()) -> bool {
-        self.borrow().allowed_rise.is_none()
+    fn kind(&self) -> Kind {
+        Kind::SelfTerminating
     }
 }
 

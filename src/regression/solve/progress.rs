@@ -18,13 +18,12 @@ pub(super) struct Progress {
     /// The length of the last step that was taken, and of the one that is planned.
     lengths: [f64; 2],
     was_rejected: bool,
-    has_failed: bool,
 }
 
 impl Progress {
     pub(super) fn new() -> Self {
         let (lowest, shortest, lengths) = (f64::INFINITY, f64::INFINITY, [f64::INFINITY, 0.0]);
-        Self { iterations: 0, plans: 0, lowest, shortest, idle: 0, lengths, was_rejected: false, has_failed: false }
+        Self { iterations: 0, plans: 0, lowest, shortest, idle: 0, lengths, was_rejected: false }
     }
 
     /// Takes in a planned step of this `length`, from a point whose `value` has this `rounding`.
@@ -68,13 +67,5 @@ impl Progress {
     /// Quasi-Newton steps may need one for every few `columns` to learn a valley.
     pub(super) fn is_spent(&self, columns: usize) -> bool {
         self.idle >= MOST_IDLE + columns.min(10 * MOST_IDLE) / 10 || self.plans >= MOST_STEPS
-    }
-
-    pub(super) fn fail(&mut self) {
-        self.has_failed = true;
-    }
-
-    pub(super) fn has_failed(&self) -> bool {
-        self.has_failed
     }
 }

@@ -162,7 +162,7 @@ impl<'a> Separation<'a> {
                 Some(factor) => factor.solve(&gradient).iter().map(|entry| -entry).collect(),
                 None => hessian.step(problem, &curvature, &request).ok()?.change,
             };
-            vector::blend(change, 1.0, 1.0, &scaling.entries(problem, &step));
+            vector::axpby(change, 1.0, 1.0, &scaling.entries(problem, &step));
         }
         Some(())
     }

@@ -157,7 +157,7 @@ impl Iterative {
                 let advice = "the columns are too nearly dependent for so many of them; a ridge may help";
                 return Err(fault!(NotConverged, "a Newton step has not settled after {products} passes: {advice}"));
             }
-            vector::blend(&mut direction, fit / last_fit, 1.0, &solved);
+            vector::axpby(&mut direction, fit / last_fit, 1.0, &solved);
             entries.iter_mut().zip(&direction).zip(&scaling.scale).for_each(|((entry, d), scale)| *entry = d * scale);
             let line = Affine { centre: &scaling.centre, coefficients: &entries[..count], intercept: entries[count] };
             let (mut product, along) = curvature.product(problem, line, &mut scratch);
@@ -167,8 +167,8 @@ impl Iterative {
             });
             // Where the curvature has vanished, the line search has to find the length.
             let size = fit / (along + penalty).max(f64::EPSILON.powi(2) * vector::dot(&direction, &direction));
-            vector::blend(&mut change, 1.0, size, &direction);
-            vector::blend(&mut residual, 1.0, -size, &product);
+            vector::axpby(&mut change, 1.0, size, &direction);
+            vector::axpby(&mut residual, 1.0, -size, &product);
             (squared_length, last_fit, products) = (squared_length + size * fit, fit, products + 1.0);
         };
         let blur = if blurred > 0.0 { vector::largest(&blurs) } else { 0.0 };

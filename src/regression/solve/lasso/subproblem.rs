@@ -110,7 +110,7 @@ impl<'a> Subproblem<'a> {
                 residual[k] -= size * (product + ridges[k] * direction[k]);
             }
             let last = core::mem::replace(&mut squares, dot(&residual, &residual));
-            crate::kernel::vector::blend(&mut direction, squares / last, 1.0, &residual);
+            crate::kernel::vector::axpby(&mut direction, squares / last, 1.0, &residual);
             steps += 1;
         }
         for cut in 0..=MOST_CUTS {
