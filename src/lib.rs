@@ -118,7 +118,8 @@ pub mod prelude {
     pub use crate::observe::{EarlyStopping, History, Observer, observer};
     #[cfg(feature = "std")]
     pub use crate::regression::{
-        Huber, LinearModel, LinearRegression, LogisticRegression, Loss, PoissonRegression, RowMajor, train_test_split,
+        Fit, Huber, LinearModel, LinearRegression, LogisticRegression, Loss, Penalties, PoissonRegression, RowMajor,
+        train_test_split,
     };
     pub use crate::step::{
         Backtracking, BarzilaiBorwein, Candidates, Cosine, Exact, Exponential, Fixed, InverseTime, Schedule, Scheduled,

@@ -119,7 +119,7 @@ where
     fn iterate(&mut self) -> Result<(), Interrupt> {
         let stall = self.progress.stall();
         let is_stalling = stall.is_due() || stall.is_vanishing(self.current.norm);
-        let has_moved = is_stalling && self.evaluator.is_whole() && self.handle_stall()?;
+        let has_moved = is_stalling && self.evaluator.is_whole() && self.is_verified() && self.handle_stall()?;
         if self.evaluator.is_sampled() {
             self.step_on_batch()?;
         } else {
@@ -185,7 +185,8 @@ where
         self.evaluator.consult(self.active.as_ref(), |objective, _, context| {
             direction.update_model(&mut self.direction, at, &objective, context)
         })?;
-        if !is_sampled && (self.current.norm == 0.0 || (!is_blind && self.evaluator.is_gradient_exhausted())) {
+        let may_end = !is_sampled && self.is_verified();
+        if may_end && (self.current.norm == 0.0 || (!is_blind && self.evaluator.is_gradient_exhausted())) {
             return Ok(Attempt::Exhausted);
         }
         let is_steepest = is_blind && direction.kind() == direction::Kind::Steepest && self.active.is_none();
@@ -327,6 +328,12 @@ where
         self.current.move_to(&mut self.buffers.trial);
         self.reduce();
         self.progress.note_step(0.0, false);
+    }
+
+    /// Whether the verification decides how the run ends.
+    #[inline]
+    fn is_verified(&self) -> bool {
+        self.settings.direction.kind() != direction::Kind::SelfTerminating
     }
 
     /// Whether the verification may move `x`. A fixed step, or a mini-batch, takes exactly the steps that were asked for.

@@ -138,6 +138,8 @@ pub enum Kind {
     Conjugate,
     /// Learns curvature from gradient differences, so it needs the full batch.
     Curvature,
+    /// Has a test of optimality of its own, by which it ends the run. A stall is left to it, and nothing is verified.
+    SelfTerminating,
 }
 
 /// Where a run stands when it asks for a direction.

@@ -8,6 +8,7 @@ mod evaluations;
 mod external;
 mod mgh;
 mod optimizer;
+mod penalized;
 mod problems;
 mod regression;
 mod report;
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
     optimizer::run(&mut report);
     regression::run(&mut report);
     sparse::run(&mut report);
+    penalized::run(&mut report);
     evaluations::run(&mut report);
     if report.finish() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
