@@ -1,18 +1,19 @@
 //! What the gradient tells of slopes and curvature.
 
-use super::bend::Surface;
 use super::noise::precision;
-use super::slope::first_step;
-use super::stencil::Section;
-use crate::error::{Error, Result, fault, require};
+use super::surface::{Checked, Curvature, Loss, Surface, require_finite};
+use crate::error::{Result, fault};
 use crate::kernel::vector;
-use crate::magnitude::Magnitudes;
-use crate::objective::{Context, Differentiable, Value};
-use crate::parameters::{Parameters, Scalar, first_non_finite, require_length, widened};
-use alloc::collections::btree_map::{BTreeMap, Entry};
+use crate::objective::{Differentiable, Value};
+use crate::parameters::{Parameters, Scalar, require_length, widened};
 use alloc::vec::Vec;
-use nalgebra::{DMatrix, DVector};
+use nalgebra::{DMatrix, DVector, Dyn, SymmetricEigen};
 use num_traits::Float;
+
+/// An eigenvalue counts once it is this many times its estimated error.
+const SIGNIFICANCE: f64 = 4.0;
+/// Each round of equilibration halves the logarithm of the imbalance, which starts below 2¹¹.
+const BALANCING_ROUNDS: usize = 16;
 
 /// What the Hessian says of a point where the gradient vanishes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,34 +26,6 @@ pub enum StationaryKind {
     Saddle,
     /// Some curvature is zero within its error, as for x³ and x⁴ at 0, and the others do not make a saddle.
     Undetermined,
-}
-
-/// The gradient at `x`. It may hold NaN, and does wherever the value is not finite.
-fn try_gradient<F: Differentiable + ?Sized>(f: &F, x: &F::Point) -> Result<F::Point> {
-    let mut gradient = x.clone();
-    gradient.entries_mut().fill(Float::nan());
-    if !f.try_value_and_gradient(x, &mut gradient, &mut Context::default())?.is_finite() {
-        gradient.entries_mut().fill(Float::nan());
-    }
-    require_length("the gradient", &gradient, x.entries().len())?;
-    Ok(gradient)
-}
-
-/// The gradient at a point of the caller's.
-fn finite_gradient<F: Differentiable + ?Sized>(f: &F, x: &F::Point) -> Result<F::Point> {
-    x.check_layout()?;
-    require!(!x.entries().is_empty(), "x has no entries");
-    f.check_start(x)?;
-    require_finite("x", x)?;
-    let gradient = try_gradient(f, x)?;
-    require_finite("the gradient", &gradient)?;
-    Ok(gradient)
-}
-
-fn require_finite<P: Parameters>(what: &str, point: &P) -> Result<()> {
-    first_non_finite(point.entries()).map_or(Ok(()), |(i, entry)| {
-        Err(fault!(NonFinite, "entry {i} of {what} is {entry}; use finite points inside the objective's domain"))
-    })
 }
 
 /// The slope of t ↦ f(`x` + t·`direction`) at 0, which is ∇f(x)·direction. The direction is not normalized.
@@ -69,10 +42,11 @@ pub fn directional_derivative<F: Differentiable + ?Sized>(
     x: &F::Point,
     direction: &F::Point,
 ) -> Result<Value<F>> {
-    let gradient = finite_gradient(f, x)?;
+    let gradient = Checked::new(f, x, None)?.gradient(x.entries())?;
+    require_finite("the gradient", gradient.as_slice())?;
     require_length("the direction", direction, x.entries().len())?;
-    require_finite("the direction", direction)?;
-    Ok(Scalar::narrow(vector::dot(gradient.entries(), direction.entries())))
+    require_finite("the direction", direction.entries())?;
+    Ok(Scalar::narrow(vector::dot(gradient.as_slice(), &widened(direction))))
 }
 
 /// The symmetric matrix Hᵢⱼ = ∂²f/∂xᵢ∂xⱼ, by differences of the gradient. It suits small problems.
@@ -81,27 +55,35 @@ pub fn directional_derivative<F: Differentiable + ?Sized>(
 /// Steps adapt to the values seen, and know of no bounds. Where noise or a kink leaves an error comparable to the
 /// entries, the result is [`Error::NotConverged`].
 ///
-/// For a negative log-likelihood at its minimum, the inverse is the covariance of the estimates.
+/// For the errors of a fit use [`covariance`](super::covariance()): an inverse can magnify the error of these entries
+/// beyond any bound.
 ///
 /// ```
 /// use downhill::prelude::*;
 ///
-/// // The rate of a Poisson process that gave 100 events in 4 hours.
-/// let f = finite_diff(|rate: &f64| 4.0 * rate - 100.0 * rate.ln());
-/// let rate = minimize(&f, 1.0)?.x;
-/// let covariance = hessian(&f, &rate)?.try_inverse().expect("the curvature is positive");
-/// assert!((rate - 25.0).abs() < 1e-6 && (covariance[(0, 0)].sqrt() - 2.5).abs() < 1e-4);
+/// let f = finite_diff(|&[x, y]: &[f64; 2]| x.exp() + 3.0 * x * y);
+/// let h = hessian(&f, &[0.0, 2.0])?;
+/// assert!((h[(0, 0)] - 1.0).abs() < 1e-7 && (h[(0, 1)] - 3.0).abs() < 1e-7 && h[(1, 1)].abs() < 1e-7);
 /// # Ok::<(), downhill::Error>(())
 /// ```
 pub fn hessian<F: Differentiable + ?Sized>(f: &F, x: &F::Point) -> Result<DMatrix<f64>> {
-    let Curvature { hessian, is_resolved, .. } = Curvature::at(f, x)?;
+    hessian_on(&Surface::new(&Checked::new(f, x, None)?, x.entries(), None)?)
+}
+
+fn hessian_on<T: Scalar>(surface: &Surface<'_, T>) -> Result<DMatrix<f64>> {
+    let axes = all_axes(surface);
+    let Curvature { hessian, is_resolved, .. } = surface.curvature(&axes)?;
     if !is_resolved {
         return Err(fault!(
             NotConverged,
             "the Hessian's error is comparable to its entries; the objective is too noisy at x, or has a kink there"
         ));
     }
-    Ok(hessian)
+    Ok(hessian.map_with_location(|i, j, entry| entry / axes[(i, i)] / axes[(j, j)]))
+}
+
+fn all_axes<T: Scalar>(surface: &Surface<'_, T>) -> DMatrix<f64> {
+    surface.axes(&(0..surface.gradient.len()).collect::<Vec<_>>())
 }
 
 /// The kind of the stationary point at `x`, such as a run's solution, from the signs of the Hessian's eigenvalues.
@@ -119,129 +101,70 @@ pub fn hessian<F: Differentiable + ?Sized>(f: &F, x: &F::Point) -> Result<DMatri
 /// # Ok::<(), downhill::Error>(())
 /// ```
 pub fn stationary_kind<F: Differentiable + ?Sized>(f: &F, x: &F::Point) -> Result<StationaryKind> {
-    let Curvature { gradient, hessian, errors, is_resolved: true } = Curvature::at(f, x)? else {
-        return Ok(StationaryKind::Undetermined);
-    };
-    // Rescaling the variables keeps the signs of the eigenvalues, and lets them be compared with one error.
-    let units = balance(&hessian.zip_map(&errors, |entry, error| entry.abs() + error));
-    let rescaled = |matrix: &DMatrix<f64>| matrix.map_with_location(|i, j, entry| entry * units[i] * units[j]);
-    let Some(eigen) = rescaled(&hessian).try_symmetric_eigen(f64::EPSILON, 100 * units.len()) else {
+    kind_on(&Surface::new(&Checked::new(f, x, None)?, x.entries(), None)?)
+}
+
+fn kind_on<T: Scalar>(surface: &Surface<'_, T>) -> Result<StationaryKind> {
+    let axes = all_axes(surface);
+    let curvature = surface.curvature(&axes)?;
+    let Some(spectrum) = Spectrum::of(&curvature).filter(|_| curvature.is_resolved) else {
         return Ok(StationaryKind::Undetermined);
     };
     // A gradient that cancels to zero has more rounding than its size shows.
-    let error = 4.0 * rescaled(&errors).norm() + precision::<Value<F>>(0.55);
+    let error = SIGNIFICANCE * spectrum.norm(&curvature.errors) + precision::<T>(0.55);
+    let (directions, eigenvalues) = (&axes * spectrum.directions(), &spectrum.eigen.eigenvalues);
+    let slopes = directions.tr_mul(&surface.gradient);
+    let lengths = slopes.zip_map(eigenvalues, |slope, value| if value.abs() > error { -slope / value } else { 0.0 });
+    let there = surface.moved(&(directions * lengths))?.map(|there| there.curvature(&axes)).transpose()?;
+    let there = there.filter(|there| there.is_resolved);
+    let drift = there.map_or(f64::INFINITY, |there| spectrum.norm(&(there.hessian - &curvature.hessian)));
 
-    let slopes = eigen.eigenvectors.tr_mul(&gradient.component_mul(&units));
-    let lengths = slopes.zip_map(&eigen.eigenvalues, |slope, bend| if bend.abs() > error { slope / bend } else { 0.0 });
-    let mut target = x.clone();
-    for (entry, step) in target.entries_mut().iter_mut().zip(&(&eigen.eigenvectors * lengths).component_mul(&units)) {
-        *entry = Scalar::narrow(entry.widen() - step);
-    }
-    let drift = match Curvature::at(f, &target) {
-        Ok(there) if there.is_resolved => rescaled(&(there.hessian - hessian)).norm(),
-        Ok(_) | Err(Error::NonFinite(_)) => f64::INFINITY,
-        Err(error) => return Err(error),
-    };
-
-    let count = |sign: f64| eigen.eigenvalues.iter().filter(|&bend| sign * bend > error + 4.0 * drift).count();
+    let count = |sign: f64| eigenvalues.iter().filter(|&value| sign * value > error + SIGNIFICANCE * drift).count();
     Ok(match (count(1.0), count(-1.0)) {
         (1.., 1..) => StationaryKind::Saddle,
-        (upward, _) if upward == units.len() => StationaryKind::Minimum,
-        (_, downward) if downward == units.len() => StationaryKind::Maximum,
+        (upward, _) if upward == eigenvalues.len() => StationaryKind::Minimum,
+        (_, downward) if downward == eigenvalues.len() => StationaryKind::Maximum,
         _ => StationaryKind::Undetermined,
     })
 }
 
-/// Factors for the rows and columns that bring the largest entry of each near 1 (Ruiz's equilibration).
-fn balance(sizes: &DMatrix<f64>) -> DVector<f64> {
-    (0..16).fold(DVector::repeat(sizes.nrows(), 1.0), |units, _| {
-        units.map_with_location(|i, _, unit| {
-            let largest = sizes.column(i).component_mul(&units).max() * unit;
-            if largest > 0.0 { unit / Float::sqrt(largest) } else { unit }
-        })
-    })
+/// The eigenvalues of a Hessian, in units that bring the largest entry of each row near 1 (Ruiz's equilibration).
+/// Rescaling keeps their signs, and lets them be compared with one error.
+pub(super) struct Spectrum {
+    pub(super) units: DVector<f64>,
+    pub(super) eigen: SymmetricEigen<f64, Dyn>,
 }
 
-/// The derivatives at one point, and the error of each entry of the Hessian.
-struct Curvature {
-    gradient: DVector<f64>,
-    hessian: DMatrix<f64>,
-    errors: DMatrix<f64>,
-    /// Whether the errors are small enough for the entries to mean something.
-    is_resolved: bool,
+impl Spectrum {
+    /// `None` if an entry or its error is not finite.
+    pub(super) fn of(Curvature { hessian, errors, .. }: &Curvature) -> Option<Self> {
+        let sizes = hessian.abs() + errors;
+        if !sizes.iter().all(|size| size.is_finite()) {
+            return None;
+        }
+        let units = (0..BALANCING_ROUNDS).fold(DVector::repeat(sizes.nrows(), 1.0), |units, _| {
+            units.map_with_location(|i, _, unit| {
+                let largest = sizes.column(i).component_mul(&units).max() * unit;
+                if largest > 0.0 { unit / Float::sqrt(largest) } else { unit }
+            })
+        });
+        // Where eigenvalues are alike, a coupling that is only noise would mix unrelated variables.
+        let known = hessian.zip_map(errors, |entry, error| if entry.abs() > error { entry } else { 0.0 });
+        let eigen = rescaled(&known, &units).try_symmetric_eigen(f64::EPSILON, 100 * units.len())?;
+        Some(Self { units, eigen })
+    }
+
+    /// The Frobenius norm of a change to the Hessian, in these units. No eigenvalue moves by more.
+    pub(super) fn norm(&self, change: &DMatrix<f64>) -> f64 {
+        rescaled(change, &self.units).norm()
+    }
+
+    /// The eigenvectors, in the Hessian's own units.
+    pub(super) fn directions(&self) -> DMatrix<f64> {
+        self.eigen.eigenvectors.map_with_location(|i, _, entry| entry * self.units[i])
+    }
 }
 
-impl Curvature {
-    fn at<F: Differentiable + ?Sized>(f: &F, x: &F::Point) -> Result<Self> {
-        let gradient = DVector::from_vec(widened(&finite_gradient(f, x)?));
-        // These hints together mark a gradient that is derived from the values, and so is no better than they are.
-        let hints = f.hints();
-        if hints.cheap_value
-            && hints.trusted_gradient
-            && let Some(curvature) = Self::from_values(f, x, &gradient)?
-        {
-            return Ok(curvature);
-        }
-        Self::from_gradients(f, x, gradient)
-    }
-
-    /// `None` at the edge of the domain, where only the gradient's differences can be one-sided.
-    fn from_values<F: Differentiable + ?Sized>(f: &F, x: &F::Point, gradient: &DVector<f64>) -> Result<Option<Self>> {
-        let (n, surface) = (gradient.len(), Surface::new(f, x)?);
-        let (mut hessian, mut errors) = (DMatrix::zeros(n, n), DMatrix::zeros(n, n));
-        let (mut diagonal, mut is_resolved) = (Vec::new(), true);
-        for i in 0..n {
-            let Some(pure) = surface.pure(i)? else { return Ok(None) };
-            diagonal.push(pure);
-            for j in 0..=i {
-                let bend = if j == i { Some(pure) } else { surface.mixed((i, pure), (j, diagonal[j]))? };
-                let Some(bend) = bend else { return Ok(None) };
-                is_resolved &= bend.is_resolved();
-                for at in [(i, j), (j, i)] {
-                    (hessian[at], errors[at]) = (bend.value, bend.error);
-                }
-            }
-        }
-        Ok(Some(Self { gradient: gradient.clone(), hessian, errors, is_resolved }))
-    }
-
-    fn from_gradients<F: Differentiable + ?Sized>(f: &F, x: &F::Point, gradient: DVector<f64>) -> Result<Self> {
-        let (n, magnitudes) = (gradient.len(), Magnitudes::of(x.entries()));
-        let (mut hessian, mut errors) = (DMatrix::zeros(n, n), DMatrix::zeros(n, n));
-        for (j, &at) in x.entries().iter().enumerate() {
-            // Each entry of a column picks its own steps, but most pick the same ones.
-            let (mut seen, mut probe) = (BTreeMap::new(), x.clone());
-            for i in 0..n {
-                let function = |to: Value<F>| {
-                    probe.entries_mut()[j] = to;
-                    let gradient = match seen.entry(to.widen().to_bits()) {
-                        Entry::Occupied(known) => known.into_mut(),
-                        Entry::Vacant(unknown) => unknown.insert(try_gradient(f, &probe)?),
-                    };
-                    Ok(gradient.entries()[i].widen())
-                };
-                // The gradient may be a difference itself, so the step is longer than for a value.
-                let step = first_step(at, &magnitudes, 0.25);
-                let slope = Section::new(function, at, gradient[i]).thorough().slope(step, n)?;
-                if !(slope.value.is_finite() && slope.error.is_finite()) {
-                    return Err(fault!(
-                        NonFinite,
-                        "entry {i} of the gradient has no finite slope along entry {j} of x"
-                    ));
-                }
-                (hessian[(i, j)], errors[(i, j)]) = (slope.value, slope.error);
-            }
-        }
-        for (i, j) in (0..n).flat_map(|i| (0..i).map(move |j| (i, j))) {
-            // Of two estimates of one number keep the surer, unless rounding has hidden it altogether.
-            let doubt = |at: (usize, usize)| (hessian[at] == 0.0, errors[at]);
-            let surer = if doubt((i, j)) <= doubt((j, i)) { (i, j) } else { (j, i) };
-            let (entry, error) = (hessian[surer], errors[surer]);
-            (hessian[(i, j)], hessian[(j, i)], errors[(i, j)], errors[(j, i)]) = (entry, entry, error, error);
-        }
-        // An entry of exactly zero is one that no step could see, whatever its error.
-        let largest = hessian.amax();
-        let is_resolved = hessian.iter().zip(&errors).all(|(&entry, &error)| entry == 0.0 || error < 0.25 * largest);
-        Ok(Self { gradient, hessian, errors, is_resolved })
-    }
+fn rescaled(matrix: &DMatrix<f64>, units: &DVector<f64>) -> DMatrix<f64> {
+    matrix.map_with_location(|i, j, entry| entry * units[i] * units[j])
 }

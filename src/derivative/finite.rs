@@ -1,9 +1,8 @@
 //! Gradients by finite differences.
 
-use super::slope::first_step;
-use super::stencil::Section;
+use super::partial::Partial;
 use crate::error::{Interrupt, Result};
-use crate::magnitude::Magnitudes;
+use crate::objective::differences::{Differences, Neighborhood, Task};
 use crate::objective::{Context, Differentiable, Hints, Objective, TryValueFn, Value, ValueFn, or_nan};
 use crate::parameters::{Parameters, Scalar};
 use alloc::boxed::Box;
@@ -80,7 +79,12 @@ impl<F: Objective> Objective for FiniteDiff<F> {
     }
 
     fn try_value(&self, x: &F::Point, context: &mut Context<'_, Value<F>>) -> Result<Value<F>, Interrupt> {
-        self.0.try_value(x, context)
+        let differences = context.differences.take();
+        let value = self.0.try_value(x, context)?;
+        if let Some(differences) = differences {
+            differences.remember(x.entries(), value.widen());
+        }
+        Ok(value)
     }
 
     fn hints(&self) -> Hints {
@@ -107,24 +111,77 @@ impl<F: Objective> Differentiable for FiniteDiff<F> {
         gradient: &mut F::Point,
         context: &mut Context<'_, Value<F>>,
     ) -> Result<Value<F>, Interrupt> {
-        let value = self.0.try_value(x, context)?;
-        if !value.is_finite() {
-            gradient.entries_mut().fill(Float::nan());
-            return Ok(value);
-        }
-        let (bounds, magnitudes, mut probe) = (context.bounds(), Magnitudes::of(x.entries()), x.clone());
-        for (i, (entry, &at)) in gradient.entries_mut().iter_mut().zip(x.entries()).enumerate() {
-            let function = |to| {
-                probe.entries_mut()[i] = to;
-                Ok(self.0.try_value(&probe, context)?.widen())
-            };
-            let mut section = Section::new(function, at, value.widen());
-            if let Some((lower, upper)) = bounds {
-                section = section.between(lower[i], upper[i]);
-            }
-            *entry = Scalar::narrow(section.slope(first_step(at, &magnitudes, 1.0 / 3.0), x.entries().len())?.value);
-            probe.entries_mut()[i] = at;
-        }
-        Ok(value)
+        differentiate(&self.0, x, gradient, context, Probe::in_turn)
+    }
+}
+
+/// A way to run a task on each entry.
+pub(super) type Schedule<'a, 'c, F> =
+    fn(&mut Probe<'a, 'c, F>, &mut [Partial], Task<'_, Value<F>>) -> Result<(), Interrupt>;
+
+/// Returns the value of `loss` at `x`, and writes its differenced `gradient`.
+pub(super) fn differentiate<'a, 'c, F: Objective>(
+    loss: &'a F,
+    x: &F::Point,
+    gradient: &mut F::Point,
+    context: &'a mut Context<'c, Value<F>>,
+    schedule: Schedule<'a, 'c, F>,
+) -> Result<Value<F>, Interrupt> {
+    // Taking the run's state keeps it from any other differenced loss that is part of the same objective.
+    let (mut own, bounds) = (Differences::default(), context.bounds());
+    let differences = context.differences.take().unwrap_or(&mut own);
+    let value = match differences.recall(x.entries()) {
+        Some(value) => Scalar::narrow(value),
+        None => loss.try_value(x, context)?,
+    };
+    if value.is_finite() {
+        let mut probe = Probe { loss, point: x.clone(), context, schedule };
+        differences.gradient(&mut probe, (x.entries(), value.widen()), bounds, gradient.entries_mut())?;
+    } else {
+        gradient.entries_mut().fill(Float::nan());
+    }
+    Ok(value)
+}
+
+/// A loss, and a copy of the point to displace.
+pub(super) struct Probe<'a, 'c, F: Objective> {
+    pub(super) loss: &'a F,
+    pub(super) point: F::Point,
+    pub(super) context: &'a mut Context<'c, Value<F>>,
+    schedule: Schedule<'a, 'c, F>,
+}
+
+impl<F: Objective> Probe<'_, '_, F> {
+    fn in_turn(&mut self, partials: &mut [Partial], task: Task<'_, Value<F>>) -> Result<(), Interrupt> {
+        let mut value = |point: &F::Point| self.loss.try_value(point, self.context);
+        partials.iter_mut().enumerate().try_for_each(|entry| run_task(task, entry, &mut self.point, &mut value))
+    }
+}
+
+/// Runs `task` on one entry of `point`, and puts that entry back.
+pub(super) fn run_task<P: Parameters>(
+    task: Task<'_, P::Scalar>,
+    (i, partial): (usize, &mut Partial),
+    point: &mut P,
+    mut value: impl FnMut(&P) -> Result<P::Scalar, Interrupt>,
+) -> Result<(), Interrupt> {
+    let at = point.entries()[i];
+    let outcome = task(i, partial, &mut |to| {
+        point.entries_mut()[i] = to;
+        Ok(value(point)?.widen())
+    });
+    point.entries_mut()[i] = at;
+    outcome
+}
+
+impl<F: Objective> Neighborhood<Value<F>> for Probe<'_, '_, F> {
+    fn value(&mut self, entry: &dyn Fn(usize) -> Value<F>) -> Result<f64, Interrupt> {
+        let mut point = self.point.clone();
+        point.entries_mut().iter_mut().enumerate().for_each(|(i, to)| *to = entry(i));
+        Ok(self.loss.try_value(&point, self.context)?.widen())
+    }
+
+    fn for_each(&mut self, partials: &mut [Partial], task: Task<'_, Value<F>>) -> Result<(), Interrupt> {
+        (self.schedule)(self, partials, task)
     }
 }

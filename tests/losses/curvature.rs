@@ -1,4 +1,4 @@
-use crate::{Loss, rosenbrock, uniform};
+use crate::{Loss, normal, rosenbrock, uniform};
 use downhill::nalgebra::Matrix2;
 use downhill::{Error, prelude::*};
 
@@ -93,8 +93,7 @@ fn normal_fits_have_the_analytic_hessian() {
         check(&(1..=n).map(f64::from).collect::<Vec<_>>(), [1.0, 1.0]);
     }
     for (mean, spread) in [(0.0, 1.0), (170.0, 10.0), (5e5, 1e5), (1.7e9, 60.0), (3e-15, 1e-15), (0.0, 1e20)] {
-        for mut random in (0..40).map(uniform) {
-            let mut normal = || (-2.0 * random().ln()).sqrt() * (std::f64::consts::TAU * random()).cos();
+        for mut normal in (0..40).map(normal) {
             check(&(0..100).map(|_| mean + spread * normal()).collect::<Vec<_>>(), [mean, spread]);
         }
     }

@@ -13,7 +13,9 @@ mod check_gradient;
 mod check_lipschitz;
 #[cfg(feature = "testing")]
 mod check_runs;
+mod covariance;
 mod curvature;
+mod differenced_runs;
 mod finite_diff;
 mod layout;
 mod multi_start;
@@ -39,6 +41,12 @@ fn uniform(mut state: u64) -> impl FnMut() -> f64 {
         let z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
         (((z ^ (z >> 31)) >> 12) as f64 + 0.5) / 2f64.powi(52)
     }
+}
+
+/// Standard normal numbers, by Box and Muller's transform.
+fn normal(seed: u64) -> impl FnMut() -> f64 {
+    let mut random = uniform(seed);
+    move || (-2.0 * random().ln()).sqrt() * (std::f64::consts::TAU * random()).cos()
 }
 
 fn rosenbrock(x: f64, y: f64) -> f64 {

@@ -1,0 +1,241 @@
+//! One entry of a differenced gradient, and what it leaves for the next gradient to use.
+//!
+//! A fit gives the step, the noise and the polynomial through the values. A later difference subtracts the terms of that
+//! polynomial which would spoil it. So one call is as exact as the fit was, for as long as those terms stay the same.
+
+use super::noise::precision;
+use super::stencil::{Goal, NOISE_MARGIN, Section, Stencil, exact_spacing};
+use crate::error::Interrupt;
+use crate::magnitude::octave;
+use crate::parameters::Scalar;
+use num_traits::Float;
+
+/// A step is fitted again once the variable's size, or its curvature, has changed by this factor.
+const MOST_CHANGE: f64 = 16.0;
+
+/// What the last fit found.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Shape {
+    /// Nothing to build on: no fit yet, a kink, or no finite value.
+    #[default]
+    Unknown,
+    /// The variable had no effect.
+    Flat,
+    Smooth,
+}
+
+/// A partial derivative.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Partial {
+    pub(crate) slope: f64,
+    pub(crate) error: f64,
+    shape: Shape,
+    /// The variable when the curvature was measured.
+    at: f64,
+    /// The fitted step, and the polynomial's terms over it.
+    step: f64,
+    quadratic: f64,
+    cubic: f64,
+    quartic: f64,
+    /// The error of a value, and the size of the value, when the step was fitted.
+    pub(crate) noise: f64,
+    size: f64,
+}
+
+/// How many calls an entry gets, unless its values show that it needs a fit.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(crate) enum Effort {
+    /// One.
+    OneSided,
+    /// Two, which measure the curvature again.
+    Central,
+    /// Four or more, which find the best step.
+    Fit,
+}
+
+/// What the entries of one gradient share.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Request {
+    pub(crate) effort: Effort,
+    pub(crate) variables: usize,
+    pub(crate) value: f64,
+    /// The noise along all the variables at once, or zero.
+    pub(crate) noise: f64,
+    /// The shares of the quadratic and of the higher terms that may have changed since they were measured.
+    pub(crate) drift: f64,
+    pub(crate) higher_drift: f64,
+}
+
+impl Partial {
+    /// How many numbers [`to_numbers`](Self::to_numbers) gives.
+    pub(crate) const NUMBERS: usize = 10;
+
+    /// Takes the slope of `section`, whose variable is `at`. `first` is the step to try if none is known.
+    pub(crate) fn update<T: Scalar>(
+        &mut self,
+        section: &mut Section<'_, T>,
+        (at, first): (f64, f64),
+        request: &Request,
+    ) -> Result<(), Interrupt> {
+        let shape = if self.has_changed_size::<T>(at, request.value) { Shape::Unknown } else { self.shape };
+        let is_done = match (shape, request.effort) {
+            (Shape::Flat, Effort::OneSided) if (at - self.at).abs() <= self.step => {
+                section.one_sided(self.step)?.1 == 0.0
+            }
+            (Shape::Smooth, Effort::OneSided) => self.one_sided(section, request)?,
+            (Shape::Smooth, Effort::Central) => self.central(section, at, request)?,
+            _ => false,
+        };
+        if !is_done {
+            self.fit(section, (at, first), shape, request)?;
+        }
+        // A slope that the rounding of the variable explains would only move x off an exact minimum.
+        let rounding = self.slope_change(T::PRECISION * at.abs().max(self.step));
+        if self.slope.abs() <= rounding.min(NOISE_MARGIN * self.error) {
+            self.slope = 0.0;
+        }
+        Ok(())
+    }
+
+    /// Seeks the step anew, from the last one if the `shape` still holds.
+    fn fit<T: Scalar>(
+        &mut self,
+        section: &mut Section<'_, T>,
+        (at, first): (f64, f64),
+        shape: Shape,
+        request: &Request,
+    ) -> Result<(), Interrupt> {
+        let goal =
+            if request.effort == Effort::Fit { Goal::best_slope::<T>() } else { Goal::slope::<T>(request.variables) };
+        let (mut step, noise) = (first, request.noise);
+        if (shape, request.effort) == (Shape::Smooth, Effort::Fit) {
+            section.assume_resolved();
+            let shortfall = noise.max(T::PRECISION * request.value.abs()) / (goal.quadratic * self.quadratic.abs());
+            step = self.step * octave(2.0 * Float::sqrt(shortfall)).clamp(1.0, precision::<T>(-1.0 / 6.0));
+        }
+        *self = Self::fitted(&section.differentiate(step, noise, goal)?, at, first, request.value);
+        Ok(())
+    }
+
+    fn fitted(stencil: &Stencil, at: f64, first: f64, value: f64) -> Self {
+        let (slope, error) = (stencil.slope(), stencil.slope_error());
+        if stencil.variation() <= stencil.noise {
+            // The search may have gone very far, and the variable may yet come to matter.
+            return Self { error, shape: Shape::Flat, at, step: first, ..Self::default() };
+        }
+        let shape = if stencil.is_clear() { Shape::Smooth } else { Shape::Unknown };
+        let (noise, size) = (stencil.value_error(), value.abs());
+        let Stencil { step, quadratic, cubic, quartic, .. } = *stencil;
+        Self { slope, error, shape, at, step, quadratic, cubic, quartic, noise, size }
+    }
+
+    /// A move within the step does not count, unless the value has vanished: a shorter step then shows more.
+    fn has_changed_size<T: Scalar>(&self, at: f64, value: f64) -> bool {
+        let (old, new) = (self.at.abs(), at.abs());
+        let has_vanished = value.abs() < T::PRECISION * self.quadratic.abs();
+        ((at - self.at).abs() > self.step || has_vanished) && old.max(new) > MOST_CHANGE * old.min(new)
+    }
+
+    /// Returns false if the value shows that the last fit no longer holds.
+    fn one_sided<T: Scalar>(&mut self, section: &mut Section<'_, T>, request: &Request) -> Result<bool, Interrupt> {
+        let (share, error) = self.plan::<T>(request);
+        let step = (share * self.step).max(section.step_limits().0);
+        let (offset, change) = section.one_sided(step)?;
+        let t = offset / self.step;
+        self.slope = (change - (self.quadratic + (self.cubic + self.quartic * t) * t) * t * t) / offset;
+        self.error = error;
+        // Rounding may move the step by a little, and a limit by any amount.
+        Ok(self.slope.is_finite() && offset.abs() >= step / 2.0)
+    }
+
+    /// Returns false if the values show that the last fit no longer holds, or if one side has none.
+    fn central<T: Scalar>(
+        &mut self,
+        section: &mut Section<'_, T>,
+        at: f64,
+        request: &Request,
+    ) -> Result<bool, Interrupt> {
+        let (share, error) = self.plan::<T>(request);
+        let parabola = section.central((share * self.step).max(section.step_limits().0))?;
+        let t = parabola.step / self.step;
+        let quadratic = parabola.quadratic / (t * t) - self.quartic * t * t;
+        let (old, new) = (self.quadratic.abs(), quadratic.abs());
+        (self.slope, self.error) = ((parabola.linear - self.cubic * t * t * t) / parabola.step, error);
+        (self.at, self.quadratic) = (at, quadratic);
+        let hidden = NOISE_MARGIN * self.value_error::<T>(request.value) / (t * t);
+        Ok(self.slope.is_finite() && old.max(new) <= MOST_CHANGE * old.min(new) + hidden)
+    }
+
+    fn value_error<T: Scalar>(&self, value: f64) -> f64 {
+        (self.noise - T::PRECISION * self.size).max(0.0) + T::PRECISION * value.abs()
+    }
+
+    /// The share of the fitted step at which the terms that have drifted are as large as the noise, and the error there.
+    fn plan<T: Scalar>(&self, request: &Request) -> (f64, f64) {
+        let noise = self.value_error::<T>(request.value);
+        let (noise, quadratic, cubic) = match request.effort {
+            Effort::OneSided => (2.0 * noise, request.drift, request.higher_drift),
+            Effort::Central => (noise, 0.0, request.higher_drift),
+            Effort::Fit => (noise, 0.0, 0.0),
+        };
+        let (quadratic, cubic) = (quadratic * self.quadratic.abs(), cubic * (self.cubic.abs() + self.quartic.abs()));
+        let share = Float::sqrt(noise / quadratic).min(octave(Float::cbrt(noise / cubic))).min(1.0);
+        // Near a value of zero, the noise that was measured is no guide to the noise a little farther away.
+        let share = share.max(self.short_step::<T>() / self.step);
+        (share, (noise + (quadratic + cubic * share) * share * share) / (share * self.step))
+    }
+
+    /// The textbook's one-sided step, √ε of the variable, unless the fit shows that to be too long.
+    fn short_step<T: Scalar>(&self) -> f64 {
+        (precision::<T>(0.5) * self.at.abs()).min(precision::<T>(1.0 / 6.0) * self.step)
+    }
+
+    /// The error that the slope would have under that `request`.
+    pub(crate) fn expected_error<T: Scalar>(&self, request: &Request) -> f64 {
+        if self.shape == Shape::Smooth { self.plan::<T>(request).1 } else { self.error }
+    }
+
+    /// The length over which the curvature is 1, if it stands out from the noise.
+    pub(crate) fn unit(&self) -> Option<f64> {
+        let is_curved = self.shape == Shape::Smooth && self.quadratic.abs() > NOISE_MARGIN * self.noise;
+        is_curved.then(|| self.step / Float::sqrt(self.quadratic.abs()))
+    }
+
+    /// The change of the slope that the curvature causes over a `distance`.
+    pub(crate) fn slope_change(&self, distance: f64) -> f64 {
+        if self.shape == Shape::Smooth {
+            2.0 * (self.quadratic / self.step * (distance / self.step)).abs()
+        } else {
+            0.0
+        }
+    }
+
+    /// The share of the curvature that may change as the variable moves to `at`.
+    /// It is taken to change by itself over the variable's size, or sooner if the cubic term says so.
+    pub(crate) fn drift<T: Scalar>(&self, at: f64, value: f64) -> f64 {
+        let is_curved = self.cubic.abs() > NOISE_MARGIN * self.value_error::<T>(value);
+        let steps = if is_curved { (self.quadratic / (3.0 * self.cubic)).abs().max(1.0) } else { f64::INFINITY };
+        let length = self.at.abs().max(self.step).min(steps * self.step);
+        if at == self.at { 0.0 } else { ((at - self.at).abs() / length).min(1.0) }
+    }
+
+    /// A displacement that changes every rounding error, and shows no feature of the function. Zero if none is known.
+    pub(crate) fn noise_spacing<T: Scalar>(&self, at: f64, value: f64) -> f64 {
+        let holds = self.shape == Shape::Smooth && !self.has_changed_size::<T>(at, value);
+        // The noise grows with the value, which must therefore stay about the same over the table's ten spacings.
+        let share = precision::<T>(1.0 / 6.0).min(Float::sqrt((value / self.quadratic).abs()) / 10.0);
+        if holds { exact_spacing::<T>(share * self.step, at) } else { 0.0 }
+    }
+
+    pub(crate) fn to_numbers(self) -> [f64; Self::NUMBERS] {
+        let Self { slope, error, shape, at, step, quadratic, cubic, quartic, noise, size } = self;
+        [slope, error, f64::from(shape as u8), at, step, quadratic, cubic, quartic, noise, size]
+    }
+
+    pub(crate) fn from_numbers(numbers: [f64; Self::NUMBERS]) -> Self {
+        let [slope, error, shape, at, step, quadratic, cubic, quartic, noise, size] = numbers;
+        let shape = [Shape::Flat, Shape::Smooth].into_iter().find(|&known| f64::from(known as u8) == shape);
+        let shape = shape.filter(|_| step > 0.0 && step.is_finite()).unwrap_or_default();
+        Self { slope, error, shape, at, step, quadratic, cubic, quartic, noise, size }
+    }
+}
