@@ -100,7 +100,8 @@ pub mod prelude {
     #[cfg(feature = "autodiff")]
     pub use crate::derivative::{Dual, Real, Var, autodiff, autodiff_forward, autodiff_samples};
     pub use crate::derivative::{
-        FiniteDiff, StationaryKind, directional_derivative, finite_diff, hessian, stationary_kind, try_finite_diff,
+        FiniteDiff, StationaryKind, covariance, directional_derivative, finite_diff, hessian, stationary_kind,
+        try_finite_diff,
     };
     pub use crate::direction::{
         Adagrad, Adam, Bfgs, Clipped, ConjugateGradient, Direction, Lbfgs, Momentum, Nesterov, Preconditioned,

@@ -188,9 +188,10 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Evaluator<'a, F, B> {
     }
 
     /// Whether the last gradient was differenced, and is no larger than its own error.
+    /// It is asked before every step, with the `reduced` gradient, which decides how exact the next one is.
     #[inline]
-    pub(super) fn is_gradient_exhausted(&self) -> bool {
-        self.hints().differenced && self.differences.is_exhausted()
+    pub(super) fn is_gradient_exhausted(&mut self, reduced: &F::Point) -> bool {
+        self.hints().differenced && self.differences.is_exhausted(reduced.entries())
     }
 
     /// Makes later gradients more exact, if they can be. Returns whether it did.

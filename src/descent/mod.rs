@@ -1,6 +1,7 @@
 //! The optimizer: its settings, the loop and the result.
 
 mod checkpoint;
+mod covariance;
 mod dynamic;
 mod entry;
 mod evaluator;

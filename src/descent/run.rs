@@ -182,11 +182,11 @@ where
         let GradientDescent { direction, step, .. } = self.settings;
         let (is_blind, is_sampled) = (step.kind() == step::Kind::Blind, self.evaluator.is_sampled());
         let at = Position::reduced(&self.current.x, &self.current.gradient, self.current.norm, self.active.as_ref());
+        let is_exhausted = self.evaluator.is_gradient_exhausted(at.gradient);
         self.evaluator.consult(self.active.as_ref(), |objective, _, context| {
             direction.update_model(&mut self.direction, at, &objective, context)
         })?;
-        let may_end = !is_sampled && self.is_verified();
-        if may_end && (self.current.norm == 0.0 || (!is_blind && self.evaluator.is_gradient_exhausted())) {
+        if !is_sampled && self.is_verified() && (self.current.norm == 0.0 || (!is_blind && is_exhausted)) {
             return Ok(Attempt::Exhausted);
         }
         let is_steepest = is_blind && direction.kind() == direction::Kind::Steepest && self.active.is_none();

@@ -8,7 +8,6 @@ use crate::error::{Interrupt, Termination};
 pub struct Context<'a, T> {
     pub(crate) bounds: Option<(&'a [T], &'a [T])>,
     pub(crate) remaining: usize,
-    #[expect(dead_code)]
     pub(crate) differences: Option<&'a mut Differences>,
 }
 

@@ -2,7 +2,7 @@
 
 mod closure;
 mod context;
-mod differences;
+pub(crate) mod differences;
 mod fallible;
 mod pointer;
 mod samples;

@@ -40,6 +40,8 @@ use valley::{End, extend, fall, follow};
 /// Up to this many variables always get a whole model. More do if that is a small share of what the run has spent,
 /// up to where its n³ operations would be felt.
 const FEW_VARIABLES: usize = 32;
+/// Where each gradient costs n calls, the n that a whole model takes are fewer than a random move's descents need.
+const FEW_DIFFERENCED: usize = 200;
 const MOST_MODELLED: usize = 400;
 /// The share of the run's evaluations that one stage may spend, as a divisor, and the least that it may.
 const SHARE_OF_RUN: usize = 4;
@@ -87,7 +89,8 @@ fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
     let affordable = evaluations / hints.calls_per_gradient(x.len()) / SHARE_OF_RUN;
     let looks = affordable.max(LEAST_LOOKS);
 
-    let is_few = space.len() <= affordable.clamp(FEW_VARIABLES, MOST_MODELLED);
+    let few = if hints.differenced { FEW_DIFFERENCED } else { FEW_VARIABLES };
+    let is_few = space.len() <= affordable.clamp(few, MOST_MODELLED);
     let mut scaling = if is_few { None } else { Some(Scaling::measure(space)?) };
     let mut model = match &mut scaling {
         Some(scaling) => core::mem::take(&mut scaling.model),

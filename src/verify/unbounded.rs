@@ -30,7 +30,8 @@ pub(super) fn is_swallowed(space: &mut Neighbourhood, is_blocked: bool) -> Resul
     }
     // From here on, squares overflow.
     let huge = Float::sqrt(END_OF_RANGE * candidate.format.greatest);
-    if candidate.value < -huge * huge || (is_blocked && vector::largest(&candidate.x).max(-candidate.value) > huge) {
+    let (size, depth) = (vector::largest(&candidate.x), -candidate.value);
+    if depth > huge * huge || size.min(depth) > huge || (is_blocked && size.max(depth) > huge) {
         return Ok(true);
     }
     if space.noise() < SWALLOWED * fall {

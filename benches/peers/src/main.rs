@@ -6,6 +6,7 @@ mod data;
 mod derivatives;
 mod evaluations;
 mod external;
+mod likelihoods;
 mod mgh;
 mod optimizer;
 mod penalized;
@@ -27,6 +28,10 @@ fn main() -> ExitCode {
     }
     if words == ["autodiff"] {
         return if derivatives::run() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
+    if words.first().is_some_and(|word| word == "likelihoods") {
+        let seed = words.get(1).map_or(0, |seed| seed.parse().expect("the seed is a number"));
+        return if likelihoods::run(seed) { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
     let mut report = report::Report::new(words.into_iter());
     optimizer::run(&mut report);

@@ -36,6 +36,7 @@ where
     #[inline]
     pub(super) fn step_in_registers(&mut self, observer: &mut (impl Observer<F::Point> + ?Sized)) -> bool {
         let is_fixed = self.settings.step.kind() == step::Kind::Blind && !self.evaluator.is_sampled();
+        let is_fixed = is_fixed && !self.evaluator.hints().differenced;
         let is_plain = self.active.is_none() && !self.evaluator.is_maximizing() && self.end.is_none();
         if const { needs_drop::<F::Point>() } || !(is_fixed && is_plain) {
             return false;

@@ -165,7 +165,6 @@ impl<'a> Newton<'a> {
         let (idle, contraction) = (self.progress.idle(), self.contraction(step.residue));
         let candidate = Candidate { problem, at, sizes, step: &step, change: &change, contraction, idle };
         self.ending = candidate.ending();
-        if std::env::var("TR").is_ok() { std::eprintln!("it{} v{:.6e} len{:.1e} c{} eff{:.1e} res{:.1e} rnd{:.1e} curv{:.1e} idle{} lc{:.0e} blur{:.0e} nnz{} d{:.0e} ch{:.0e} {:?} fac{}", self.progress.iterations(), value, step.length, u8::from(step.is_complete), sizes.effects, sizes.residual, sizes.rounding, self.model.curvature.scaling.curvature, idle, step.least_curvature, step.blur, at.entries.iter().filter(|w| **w != 0.0).count(), self.damping, vector::largest(&step.change), self.ending.map(|e| e.termination), self.model.hessian.factor().is_some()); } // TRACE
         if self.ending.is_some() && !self.is_fresh {
             let flattening = self.model.curvature.flattening(problem, &at.irls_weights(problem, self.damping));
             if !candidate.survives(flattening) {
