@@ -19,14 +19,22 @@ pub(crate) struct Magnitudes {
 
 impl Magnitudes {
     pub(crate) fn of<T: Scalar>(entries: &[T]) -> Self {
-        let (mut count, mut sum, mut squares) = (0.0, 0.0, 0.0);
-        // An odd stride does not fall in step with variables that come in pairs.
-        for log in entries.iter().step_by((entries.len() / SAMPLE) | 1).filter_map(|entry| log2(entry.widen())) {
-            (count, sum, squares) = (count + 1.0, sum + log, squares + log * log);
-        }
-        let mean = if count > 0.0 { sum / count } else { 0.0 };
-        let variance = if count > 1.0 { (squares - sum * mean) / (count - 1.0) } else { 0.0 };
+        let Moments { count, means: [mean, _], squares, .. } =
+            Moments::of(sample(entries).flatten().map(|log| (log, 0.0)));
+        let variance = if count > 1.0 { squares / (count - 1.0) } else { 0.0 };
         Self { mean, trust: if variance > CHANCE_VARIANCE { 1.0 - CHANCE_VARIANCE / variance } else { 0.0 } }
+    }
+
+    /// The sizes of `x`, trusted only as far as the `gradient` bears them out: an entry whose unit is twice as large has
+    /// half the slope. Half of that is enough.
+    pub(crate) fn confirmed<T: Scalar>(x: &[T], gradient: &[T]) -> Self {
+        let this = Self::of(x);
+        if this.is_uniform() {
+            return this;
+        }
+        let logs = sample(x).zip(sample(gradient)).filter_map(|(x, g)| x.zip(g));
+        let slope = Moments::of(logs).slope();
+        Self { trust: if slope.is_finite() { this.trust * (-2.0 * slope).clamp(0.0, 1.0) } else { this.trust }, ..this }
     }
 
     pub(crate) fn is_uniform(&self) -> bool {
@@ -43,6 +51,34 @@ impl Magnitudes {
         // The square of a size must stay in range.
         let limit = if size_of::<T>() == 8 { 480.0 } else { 50.0 };
         log2(entry.widen()).map_or(1.0, |log| exp2((self.trust * (log - self.mean)).clamp(-limit, limit)))
+    }
+}
+
+/// The logarithms of evenly spaced entries.
+fn sample<T: Scalar>(entries: &[T]) -> impl Iterator<Item = Option<f64>> {
+    // An odd stride does not fall in step with variables that come in pairs.
+    entries.iter().step_by((entries.len() / SAMPLE) | 1).map(|entry| log2(entry.widen()))
+}
+
+/// Of pairs (a, b): the means, and the sums of a² and of ab about them.
+struct Moments {
+    count: f64,
+    means: [f64; 2],
+    squares: f64,
+    products: f64,
+}
+
+impl Moments {
+    fn of(pairs: impl Iterator<Item = (f64, f64)>) -> Self {
+        let [count, a, b, squares, products] = pairs
+            .fold([0.0; 5], |sums, (a, b)| [sums[0] + 1.0, sums[1] + a, sums[2] + b, sums[3] + a * a, sums[4] + a * b]);
+        let means = [a, b].map(|sum| sum / count.max(1.0));
+        Self { count, means, squares: squares - a * means[0], products: products - a * means[1] }
+    }
+
+    /// Of the least-squares line through them.
+    fn slope(&self) -> f64 {
+        self.products / self.squares
     }
 }
 

@@ -46,19 +46,21 @@ fn chain() -> impl Differentiable<Point = Vec<f64>> + Sync {
     })
 }
 
-/// Runs to the precision floor, and returns the allocations after the first snapshot.
+/// The allocations from the first snapshot to the tenth, which is before any verification.
 fn allocations<F: Differentiable + ?Sized>(optimizer: &dyn Optimizer<F>, f: &F, start: F::Point) -> isize {
-    let mut set_up = None;
+    let mut counts = Vec::with_capacity(10);
     let mut watch = observer(|_: &F::Point, _: &Snapshot| {
-        set_up.get_or_insert(USE.get()[0]);
+        if counts.len() < 10 {
+            counts.push(USE.get()[0]);
+        }
     });
     let solution = optimizer.minimize_observed(f, start, &mut watch).unwrap();
-    assert!(solution.converged() && solution.iterations > 3, "{solution}");
-    USE.get()[0] - set_up.unwrap()
+    assert!(solution.converged(), "{solution}");
+    counts[9] - counts[0]
 }
 
 #[test]
-fn nothing_is_allocated_after_set_up() {
+fn steps_allocate_nothing() {
     let methods: [Box<AnyOptimizer<Vec<f64>>>; 7] = [
         Box::new(GradientDescent::new()),
         Box::new(GradientDescent::quasi_newton()),

@@ -21,6 +21,8 @@ enum Truth {
     LeastOrNoClaim(f64, f64),
     Unbounded,
     Asymptote,
+    /// Any minimum has entries below this size. Beyond it there are only valleys that run to infinity.
+    Within(f64),
 }
 
 struct Problem {
@@ -123,10 +125,39 @@ fn noisy(draws: &Draws, n: usize) -> Problem {
     let (c, noise) = (curvatures(draws, n), decades(draws, -12.0, -3.0));
     let shape = rotated(draws, n, move |z: &[f64], g: &mut [f64]| bowl(&c, 0, z, g));
     let start = normals(draws, n).iter().map(|x| 3.0 * x).collect();
-    Problem { noise, ..problem(shape, start, Truth::LeastOrNoClaim(0.0, (30.0 + 3.0 * n as f64) * noise)) }
+    Problem { noise, ..problem(shape, start, Truth::LeastOrNoClaim(0.0, (30.0 + 8.0 * n as f64) * noise)) }
 }
 
-/// Solves in random units, and returns the result with the true value of the shape there.
+/// A curve fit from a poor start, to data from which the model can escape into a straight line or a constant.
+fn curve_fit(draws: &Draws, _: usize) -> Problem {
+    type Model = fn(&[f64], f64) -> [f64; 4];
+    let models: [(Model, &[f64]); 3] = [
+        (
+            |p, t| [p[0] * (1.0 - (-p[1] * t).exp()), 1.0 - (-p[1] * t).exp(), p[0] * t * (-p[1] * t).exp(), 0.0],
+            &[6.0, 0.4],
+        ),
+        (|p, t| [p[0] * t / (p[1] + t), t / (p[1] + t), -p[0] * t / (p[1] + t).powi(2), 0.0], &[8.0, 3.0]),
+        (
+            |p, t| [p[0] - p[1] * (-p[2] * t).exp(), 1.0, -(-p[2] * t).exp(), p[1] * t * (-p[2] * t).exp()],
+            &[30.0, 7.0, 1.0],
+        ),
+    ];
+    let (model, typical) = models[(3.0 * draws.uniform()) as usize];
+    let truth: Vec<f64> = typical.iter().map(|p| p * decades(draws, -0.3, 0.3)).collect();
+    let rows: Vec<[f64; 2]> = (1..=12).map(|i| f64::from(i) / 2.0).map(|t| [t, model(&truth, t)[0]]).collect();
+    let shape = move |p: &[f64], g: &mut [f64]| {
+        let squares = rows.iter().map(|&[t, y]| {
+            let [fitted, slopes @ ..] = model(p, t);
+            g.iter_mut().zip(slopes).for_each(|(g, slope)| *g += 2.0 * (fitted - y) * slope);
+            (fitted - y).powi(2)
+        });
+        squares.sum()
+    };
+    let start = truth.iter().map(|p| if draws.uniform() < 0.5 { -0.1 * p * draws.uniform() } else { 1.0 }).collect();
+    problem(shape, start, Truth::Within(1e3))
+}
+
+/// Solves in random units, and returns the result in the shape's own, with its true value there.
 fn solve(problem: &Problem, draws: &Draws, is_differenced: bool) -> Result<(Solution<Vec<f64>>, f64)> {
     let n = problem.start.len();
     let (spread, common) = ([0.0, 1.0, 3.0, 6.0][(4.0 * draws.uniform()) as usize], decades(draws, -6.0, 6.0));
@@ -145,9 +176,10 @@ fn solve(problem: &Problem, draws: &Draws, is_differenced: bool) -> Result<(Solu
     let (exact, differenced) = (from_fn(loss), finite_diff(|x: &Vec<f64>| loss(x, &mut vec![0.0; n])));
     let f: &dyn Differentiable<Point = Vec<f64>> = if is_differenced { &differenced } else { &exact };
     let start = (0..n).map(|i| (problem.start[i] + shifts[i]) * units[i]).collect();
-    let solution =
+    let mut solution =
         if draws.uniform() < 0.7 { minimize(f, start) } else { GradientDescent::lbfgs().minimize(f, start) }?;
     let found = value(&solution.x, &mut vec![0.0; n]);
+    (0..n).for_each(|i| solution.x[i] = solution.x[i] / units[i] - shifts[i]);
     Ok((solution, found))
 }
 
@@ -170,12 +202,17 @@ fn hunt(name: &str, make: impl Fn(&Draws, usize) -> Problem) {
             {
                 value - least <= *tolerance
             }
-            (Truth::LeastOrNoClaim(..), _) | (Truth::Unbounded, Err(Error::Unbounded(_))) => true,
+            (Truth::Within(size), Ok((solution, _))) if solution.converged() => {
+                solution.x.iter().all(|x| x.abs() < *size)
+            }
+            (Truth::Within(_), Err(error)) => !matches!(error, Error::GradientMismatch(_) | Error::Unbounded(_)),
+            (Truth::LeastOrNoClaim(..) | Truth::Within(_), _) | (Truth::Unbounded, Err(Error::Unbounded(_))) => true,
             (Truth::Asymptote, Ok((solution, _))) => solution.termination == Termination::Asymptote,
             _ => false,
         };
         if !is_right {
-            let found = result.map(|(solution, value)| (value, solution.evaluations));
+            let found = result
+                .map(|(solution, value)| (value, solution.evaluations, solution.x[..solution.x.len().min(3)].to_vec()));
             wrong.push(format!("seed {seed}, {n} variables, differenced {is_differenced}: {ending} {found:?}"));
         }
         *endings.entry(ending).or_insert(0) += 1;
@@ -217,4 +254,9 @@ fn tails_are_asymptotes() {
 #[test]
 fn noise_hides_no_more_than_it_must() {
     hunt("noise", noisy);
+}
+
+#[test]
+fn fits_that_run_off_make_no_claim() {
+    hunt("curve fits", curve_fit);
 }

@@ -2,8 +2,9 @@
 
 use crate::archive::{Archive, Fields, checksum};
 use crate::error::{Result, fault, require};
-use alloc::{string::String, vec, vec::Vec};
+use alloc::{format, string::String, vec, vec::Vec};
 use core::fmt;
+use num_traits::Float;
 
 const VERSION: u32 = 2;
 const CHECKSUM: &str = "checksum";
@@ -113,10 +114,39 @@ fn migrate(mut fields: Fields) -> Result<Fields> {
         ("verified", vec![0, 0]),
         ("has_moved", vec![u64::from(fields.get("full_data") == Some(&vec![0]))]),
         ("stall.rescues", vec![0]),
+        ("stall.fall_at_rescue", vec![0]),
     ];
     if fields.contains_key("penalty.flipped") {
         added.push(("penalty.checksum", vec![0]));
     }
     fields.extend(added.into_iter().map(|(name, words)| (String::from(name), words)));
+    if fields.contains_key("lbfgs.count") {
+        migrate_pairs(&mut fields)
+            .ok_or_else(|| fault!(InvalidInput, "the checkpoint is truncated: its L-BFGS pairs are not whole"))?;
+    }
     Ok(fields)
+}
+
+/// Version 1 kept L-BFGS's pairs in the order of a ring, in units of their own, and with tables of their products.
+fn migrate_pairs(fields: &mut Fields) -> Option<()> {
+    let mut old = Fields::new();
+    fields.retain(|name, words| {
+        name.strip_prefix("lbfgs.").map(|name| old.insert(name.into(), core::mem::take(words))).is_none()
+    });
+    let floats = |name: &str| old.get(name).map(|words| words.iter().map(|&word| f64::from_bits(word)));
+    let (count, next) = (*old.get("count")?.first()?, *old.get("next")?.first()?);
+    let units: Vec<f64> = floats("units").into_iter().flatten().collect();
+    for age in 0..count {
+        let slot = (next % count).checked_add(count - 1 - age)? % count;
+        for (name, power) in [("s", 1), ("y", -1)] {
+            let in_units = floats(&format!("{name}{slot}"))?.enumerate();
+            let entries = in_units.map(|(i, entry)| entry * units.get(i).map_or(1.0, |&unit| Float::powi(unit, power)));
+            fields.insert(format!("lbfgs.{name}{age}"), entries.map(f64::to_bits).collect());
+        }
+    }
+    fields.insert("lbfgs.diagonal".into(), units.iter().map(|unit| (1.0 / (unit * unit)).to_bits()).collect());
+    for (name, new) in [("count", "count"), ("age", "steps"), ("gamma", "gamma")] {
+        fields.insert(format!("lbfgs.{new}"), old.get(name)?.clone());
+    }
+    Some(())
 }

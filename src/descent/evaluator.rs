@@ -218,13 +218,15 @@ pub(super) struct OnSlices<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> {
     pub(super) active: Option<&'r ActiveSet<F::Point>>,
     /// The slopes of the L1 term in the candidate's box, if there is one.
     pub(super) slopes: &'r [f64],
-    pub(super) scratch: Iterate<F::Point>,
+    /// Left as the last point that was evaluated with its gradient, or else not finite.
+    pub(super) scratch: &'r mut Iterate<F::Point>,
 }
 
 impl<F: Differentiable + ?Sized, B: Batch<F>> verify::Function for OnSlices<'_, '_, F, B> {
     fn evaluate(&mut self, x: &[f64], gradient: Option<&mut [f64]>) -> Result<f64, Interrupt> {
         let Self { evaluator, active, slopes, scratch } = self;
         vector::convert(scratch.x.entries_mut(), x);
+        scratch.value = f64::NAN;
         let Some(gradient) = gradient else {
             let penalty = active.map_or(0.0, |active| active.penalty(scratch.x.entries()));
             return evaluator.value(&scratch.x, *active, penalty);

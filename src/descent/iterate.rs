@@ -1,5 +1,6 @@
 //! A point with its figures.
 
+use crate::direction::Secant;
 use crate::parameters::{Parameters, exchange};
 
 /// A point, and the value and gradient of what is minimized there. The value includes the penalty; the gradient does not.
@@ -29,5 +30,10 @@ impl<P: Parameters> Iterate<P> {
         exchange(&mut self.x, &mut next.x);
         exchange(&mut self.gradient, &mut next.gradient);
         (self.value, self.norm) = (next.value, next.norm);
+    }
+
+    #[inline]
+    pub(super) fn secant<'a>(&'a self, to: &'a Self) -> Secant<'a, P> {
+        Secant::new(&self.x, &to.x, &self.gradient, &to.gradient)
     }
 }

@@ -122,6 +122,15 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> LineFunction<'r, 'a, F, B>
         self.last
     }
 
+    /// See [`Secant::end_curvature`](crate::direction::Secant::end_curvature).
+    #[inline]
+    pub(super) fn end_curvature(&self, trial: &Trial) -> f64 {
+        let Trial { size, change, start_slope, slope, tie, .. } = *trial;
+        let mean = size * (slope - start_slope);
+        let is_telling = !tie && mean > short_step::<Value<F>>() * short_step::<Value<F>>() * self.current.value.abs();
+        if is_telling { (size * (4.0 * slope + 2.0 * start_slope) - 6.0 * change) / mean } else { 1.0 }
+    }
+
     /// Whether the fall that a whole step predicts is within the noise.
     #[cold]
     pub(super) fn promises_only_noise(&self) -> bool {

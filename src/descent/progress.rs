@@ -15,6 +15,11 @@ use core::mem::{replace, take};
 /// A mini-batch run ends above its start by noise alone, but not by this multiple of the starting value.
 const SAMPLED_RISE: f64 = 30.0;
 
+/// The value has settled while it stays within this share of itself and of its fall.
+const SETTLED: f64 = 1e-2;
+/// Curved valleys are of concern in models of no more variables than this, and larger runs save a vector.
+const MOST_ANCHORED: usize = 1000;
+
 pub(super) struct Progress<P> {
     iterations: usize,
     epochs: usize,
@@ -23,6 +28,8 @@ pub(super) struct Progress<P> {
     best_size: f64,
     start: P,
     start_value: f64,
+    /// Under a line search, the first point since which the value has settled, and its value there.
+    anchor: Option<(P, f64)>,
     stall: Stall,
     growth: Growth,
     /// The value and, if the stopping rule measures how far x moves, the point of the last full-data snapshot.
@@ -50,6 +57,7 @@ impl<P: Parameters> Progress<P> {
             best_size: 0.0,
             start: x.clone(),
             start_value: f64::NAN,
+            anchor: (!can_rise && x.entries().len() <= MOST_ANCHORED).then(|| (x.clone(), f64::NAN)),
             stall: Stall::new(0.0, 0.0, 0.0),
             growth: Growth::new(0.0),
             previous_value: f64::NAN,
@@ -72,6 +80,10 @@ impl<P: Parameters> Progress<P> {
             assign(point, x);
         }
         (self.start_value, self.previous_value, self.best_mean, self.best_size) = (value, value, value, 0.0);
+        if let Some((anchor, anchor_value)) = &mut self.anchor {
+            assign(anchor, x);
+            *anchor_value = value;
+        }
         self.stall = Stall::new(value, norm, P::Scalar::PRECISION);
         self.growth = Growth::new(rounding::<P::Scalar>(value));
         (self.value_change, self.point_change, self.is_current_best) = (f64::INFINITY, f64::INFINITY, !is_sampled);
@@ -91,6 +103,11 @@ impl<P: Parameters> Progress<P> {
     /// The start, and the value there.
     pub(super) fn start(&self) -> (&P, f64) {
         (&self.start, self.start_value)
+    }
+
+    /// Where x was when the value settled, and the value there.
+    pub(super) fn anchor(&self) -> Option<&(P, f64)> {
+        self.anchor.as_ref()
     }
 
     /// For a checkpoint that did not hold it.
@@ -114,6 +131,14 @@ impl<P: Parameters> Progress<P> {
             suggestion,
             fall: self.start_value - current.value,
         }
+    }
+
+    /// Whether the last step to `current` was as nothing beside the run's fall. Once the verification has had to move
+    /// the run on, that is no longer a sign of the end.
+    #[inline]
+    pub(super) fn has_settled(&self, current: &Iterate<P>) -> bool {
+        let scale = current.value.abs().max(self.start_value - current.value);
+        self.value_change <= rounding::<P::Scalar>(scale) && !self.stall.was_rescued()
     }
 
     /// Notes the size of a step, and whether it changed x.
@@ -148,6 +173,11 @@ impl<P: Parameters> Progress<P> {
                 }
             }
             self.is_current_best = is_best;
+        } else if let Some((anchor, value)) = &mut self.anchor
+            && !(*value - current.value <= SETTLED * current.value.abs().min(self.start_value - current.value))
+        {
+            assign(anchor, &current.x);
+            *value = current.value;
         }
     }
 
@@ -253,6 +283,12 @@ impl<P: Parameters> Progress<P> {
         self.growth.record(self.iterations, archive);
         if let Some(best) = &mut self.best {
             archive.floats("best_x", best.entries_mut());
+        }
+        if let Some((anchor, value)) = &mut self.anchor {
+            archive.optional("anchor", |archive| {
+                archive.floats("x", anchor.entries_mut());
+                archive.float("value", value);
+            });
         }
         if let Some(previous) = &mut self.previous_x {
             if archive.is_loading() {

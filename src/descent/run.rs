@@ -3,26 +3,26 @@
 mod ends;
 mod registers;
 mod resume;
+mod stalled;
 
 pub use ends::Every;
 
-use super::evaluator::{Evaluator, OnSlices};
+use super::evaluator::Evaluator;
 use super::failure;
 use super::iterate::Iterate;
-use super::line_function::{LineBuffers, LineFunction, rounding};
+use super::line_function::{LineBuffers, LineFunction};
 use super::progress::Progress;
 use super::settings::GradientDescent;
-use super::stall::{Movement, require_built_in_budget, snap_to_zero};
+use super::stall::{Movement, require_built_in_budget};
 use crate::batch::Batch;
 use crate::direction::{self, Direction, Position, Secant};
-use crate::error::{Interrupt, Termination};
+use crate::error::Interrupt;
 use crate::kernel::vector;
-use crate::objective::{Differentiable, Value};
-use crate::parameters::{Parameters, Scalar, exchange, require_length, widened};
+use crate::objective::Differentiable;
+use crate::parameters::{Parameters, exchange, require_length};
 use crate::penalty::ActiveSet;
 use crate::step::{self, Step};
 use crate::stop::{Snapshot, Stop};
-use crate::verify::{Candidate, Format, Verdict, verify};
 
 /// Asking again for a direction that a wall blocks saves a third of dense BFGS's evaluations under a penalty.
 /// With many variables some entry is always blocked, and L-BFGS gains too little to pay for it.
@@ -194,7 +194,7 @@ where
             self.compute_direction()?;
         }
         let is_scaled = !is_blind && direction.is_scaled(&self.direction);
-        if is_scaled && vector::is_negligible(self.buffers.direction.entries(), self.current.x.entries()) {
+        if is_scaled && self.is_direction_negligible() {
             return Ok(Attempt::Exhausted);
         }
 
@@ -214,7 +214,9 @@ where
                 return Err(interrupt);
             }
         };
+        let mut end_curvature = 1.0;
         if !is_blind && let Some(trial) = line.recall(size) {
+            end_curvature = line.end_curvature(&trial);
             self.progress.note_step(size, true);
             if !is_scaled {
                 self.progress.note_slopes(&trial);
@@ -236,7 +238,8 @@ where
         }
         if !is_sampled {
             let free = self.active.as_ref().map(ActiveSet::free);
-            direction.learn(&mut self.direction, secant(&self.current, &self.buffers.trial, free));
+            let secant = self.current.secant(&self.buffers.trial);
+            direction.learn(&mut self.direction, Secant { end_curvature, free, ..secant });
         }
         self.current.move_to(&mut self.buffers.trial);
         self.reduce();
@@ -260,6 +263,13 @@ where
             }
         }
         Ok(())
+    }
+
+    /// Whether a direction of Newton's length leaves no more than the verification's own step can finish.
+    #[inline]
+    fn is_direction_negligible(&mut self) -> bool {
+        vector::is_negligible(self.buffers.direction.entries(), self.current.x.entries())
+            || (self.progress.has_settled(&self.current) && self.is_verified() && self.is_last_step())
     }
 
     /// Centres the active set on the current point.
@@ -301,154 +311,6 @@ where
         self.require_finite()
     }
 
-    /// Gives the current point a more exact gradient, if there is one to be had.
-    #[cold]
-    fn refine_gradient(&mut self) -> Result<bool, Interrupt> {
-        let x = widened(&self.current.x);
-        if !(self.evaluator.refine_gradient() && self.evaluate_trial(&x)?) {
-            return Ok(false);
-        }
-        self.current.move_to(&mut self.buffers.trial);
-        self.reduce();
-        Ok(true)
-    }
-
-    /// Evaluates `x` as the trial. Returns whether all is finite.
-    #[inline(never)]
-    fn evaluate_trial(&mut self, x: &[f64]) -> Result<bool, Interrupt> {
-        vector::convert(self.buffers.trial.x.entries_mut(), x);
-        self.evaluator.evaluate(&mut self.buffers.trial, self.active.as_ref())?;
-        Ok(self.buffers.trial.is_finite())
-    }
-
-    /// Moves to a trial that the strategies did not choose.
-    #[inline(never)]
-    fn jump(&mut self) {
-        self.restart();
-        self.current.move_to(&mut self.buffers.trial);
-        self.reduce();
-        self.progress.note_step(0.0, false);
-    }
-
-    /// Whether the verification decides how the run ends.
-    #[inline]
-    fn is_verified(&self) -> bool {
-        self.settings.direction.kind() != direction::Kind::SelfTerminating
-    }
-
-    /// Whether the verification may move `x`. A fixed step, or a mini-batch, takes exactly the steps that were asked for.
-    fn is_searched(&self) -> bool {
-        self.settings.step.kind() != step::Kind::Blind && !self.evaluator.is_sampled()
-    }
-
-    /// Looks into a run that sets no records, or whose gradient has lost all its digits. Returns whether `x` moved.
-    #[cold]
-    fn handle_stall(&mut self) -> Result<bool, Interrupt> {
-        let (is_searched, is_budget) = (self.is_searched(), self.settings.stop.needs().is_budget);
-        let (&Iterate { ref x, norm, .. }, is_sampled) = (&self.current, self.evaluator.is_sampled());
-        if norm == 0.0 {
-            // Under full batch the direction has its say first.
-            return if is_sampled { self.settle(Movement::Rounding) } else { Ok(false) };
-        }
-        let reach = vector::largest(x.entries()).max(vector::largest(self.progress.start().0.entries()));
-        let (epochs, stall) = (self.progress.epochs(), self.progress.stall());
-        if !stall.is_due() {
-            stall.postpone_vanishing(norm, Value::<F>::PRECISION);
-            return if is_searched || !is_budget { self.try_zeros(reach) } else { Ok(false) };
-        }
-        let movement = Movement::between(self.buffers.trial.x.entries(), x.entries(), reach);
-        let is_long = stall.is_long(epochs, is_sampled);
-        let is_stuck = match movement {
-            Movement::Rounding => true,
-            Movement::Slight => is_long || (is_searched && stall.is_telling(epochs)),
-            Movement::Clear => is_long && is_searched,
-        };
-        stall.postpone(is_stuck && !is_searched);
-        if is_stuck
-            && !self.refine_gradient()?
-            && self.settle(if is_long { Movement::Slight } else { Movement::Rounding })?
-        {
-            return Ok(true);
-        }
-        if !is_budget {
-            self.progress.stall().require_progress(epochs, is_sampled, movement != Movement::Clear, norm)?;
-        }
-        Ok(false)
-    }
-
-    /// Tries exactly zero for the entries that have all but reached it, which would otherwise shrink through three
-    /// hundred more decades. Returns whether that moved `x`.
-    fn try_zeros(&mut self, reach: f64) -> Result<bool, Interrupt> {
-        let bounds = self.active.as_ref().map(ActiveSet::bounds);
-        let Some(x) = snap_to_zero(self.current.x.entries(), reach, bounds) else { return Ok(false) };
-        let (is_finite, value, norm) = (self.evaluate_trial(&x)?, self.current.value, self.current.norm);
-        let trial = &mut self.buffers.trial;
-        if !is_finite && trial.value < value && trial.value.is_finite() {
-            // A gradient is often 0/0 at the very minimum, which values alone can verify.
-            vector::fill(trial.gradient.entries_mut(), Scalar::narrow(0.0));
-            trial.norm = 0.0;
-        }
-        let is_lower = trial.is_finite() && trial.value <= value + rounding::<Value<F>>(value);
-        let is_better = is_lower && (self.active.is_some() || trial.norm < norm);
-        if is_better {
-            self.jump();
-        }
-        Ok(is_better)
-    }
-
-    /// Verifies the current point, and ends the run or moves on from it. Returns whether `x` moved.
-    /// A run that may not be overruled ends only if the minimum is within `tolerance` of it.
-    #[cold]
-    fn settle(&mut self, tolerance: Movement) -> Result<bool, Interrupt> {
-        let (is_searched, is_stationary) = (self.is_searched(), self.current.norm == 0.0);
-        let floor = Interrupt::Stop(Termination::PrecisionFloor);
-        let before = self.evaluator.evaluations();
-        match self.verify()? {
-            Verdict::Unbounded => Err(failure::runaway_point().into()),
-            Verdict::Asymptote => Err(Interrupt::Stop(Termination::Asymptote)),
-            Verdict::Minimum(None) => Err(floor),
-            Verdict::Minimum(Some(x)) if is_searched => {
-                if !matches!(self.evaluate_trial(&x), Ok(true)) {
-                    return Err(floor);
-                }
-                self.jump();
-                self.end = Some(floor);
-                Ok(true)
-            }
-            Verdict::Slope(x) | Verdict::Stationary(x) if is_searched => {
-                let cost = self.evaluator.hints().calls_per_gradient(x.len());
-                self.progress.stall().count_rescue((self.evaluator.evaluations() - before) / cost)?;
-                if !self.evaluate_trial(&x)? {
-                    return Err(self.explain_trial());
-                }
-                self.jump();
-                Ok(true)
-            }
-            Verdict::Minimum(Some(x)) => {
-                let (current, start) = (widened(&self.current.x), self.progress.start().0.entries());
-                let reach = vector::largest(&current).max(vector::largest(start));
-                let is_near = is_stationary || Movement::to_minimum::<Value<F>>(&current, &x, reach) <= tolerance;
-                if is_near { Err(floor) } else { Ok(false) }
-            }
-            Verdict::Slope(_) if !is_stationary => Ok(false),
-            Verdict::Stationary(_) if !is_stationary && tolerance != Movement::Rounding => Ok(false),
-            _ => Err(failure::stationary_point(self.evaluator.is_maximizing()).into()),
-        }
-    }
-
-    #[inline(never)]
-    fn verify(&mut self) -> Result<Verdict, Interrupt> {
-        let (Iterate { x, gradient, value, .. }, (start, start_value)) = (&self.current, self.progress.start());
-        let (x, mut gradient) = (widened(x), widened(gradient));
-        let ([lower, upper], slopes) = ActiveSet::linear_box(self.active.as_ref(), &x, &mut gradient);
-        let (evaluations, hints) = (self.evaluator.evaluations(), self.evaluator.hints());
-        let (start, format) = (widened(start), Format::of::<Value<F>>());
-        let candidate =
-            Candidate { x, value: *value, gradient, lower, upper, start, start_value, evaluations, format, hints };
-        let (evaluator, active, scratch) = (&mut self.evaluator, self.active.as_ref(), self.current.clone());
-        verify(&mut OnSlices { evaluator, active, slopes: &slopes, scratch }, &candidate)
-    }
-
     /// Asks the stopping rule.
     #[inline]
     fn check_termination(&mut self) -> Result<(), Interrupt> {
@@ -466,24 +328,4 @@ where
         }
         Ok(require_built_in_budget(self.progress.epochs(), self.evaluator.is_sampled(), norm)?)
     }
-
-    /// A verified minimum outranks a budget. A gradient of exactly zero is worth verifying for that.
-    #[cold]
-    fn end_by_rule(&mut self, reason: Termination) -> Interrupt {
-        let is_verified = matches!(self.end, Some(Interrupt::Stop(Termination::PrecisionFloor)));
-        let is_promising = !is_verified && !reason.converged() && self.evaluator.is_whole() && self.current.norm == 0.0;
-        let is_minimum = match is_promising.then(|| self.verify()) {
-            Some(Err(Interrupt::Fail(error))) => return error.into(),
-            Some(verdict) => matches!(verdict, Ok(Verdict::Minimum(_))),
-            None => is_verified,
-        };
-        Interrupt::Stop(if is_minimum { reason.min(Termination::PrecisionFloor) } else { reason })
-    }
-}
-
-#[inline]
-fn secant<'a, P>(from: &'a Iterate<P>, to: &'a Iterate<P>, free: Option<&'a [bool]>) -> Secant<'a, P> {
-    let change = to.value - from.value;
-    let change = if change.abs() > 1e-10 * from.value.abs() { change } else { f64::NAN };
-    Secant { change, free, ..Secant::new(&from.x, &to.x, &from.gradient, &to.gradient) }
 }

@@ -1,7 +1,9 @@
 //! Tells progress from stalling, and growth from divergence, without a constant that has units.
 
 use crate::archive::Archive;
+use crate::derivative::noise::precision;
 use crate::error::{Result, fault};
+use crate::kernel::vector;
 use crate::parameters::Scalar;
 use crate::record::Record;
 use alloc::vec::Vec;
@@ -21,6 +23,9 @@ const MOST_IDLE: [usize; 2] = [10_000, 1_000];
 const MOST_RESCUES: usize = 300;
 /// A costly move counts once more for each so many gradients.
 const GRADIENTS_IN_RESCUE: usize = 64;
+/// It counts this many times more if the run has added less than this share to its fall since the last one.
+const FUTILE_RESCUES: usize = 8;
+const FUTILE: f64 = 1e-4;
 /// The units in the last place that count as rounding: in one step, and in all that a fixed step leaves undone.
 const STEP_ULPS: f64 = 8.0;
 const DISTANCE_ULPS: f64 = 512.0;
@@ -37,13 +42,24 @@ pub(super) struct Stall {
     due: usize,
     /// A gradient norm at or below this suggests that entries are heading for exactly zero.
     vanishing: f64,
+    /// What the verification's moves have cost, and how far the value had fallen at the last one.
     rescues: usize,
+    fall_at_rescue: f64,
 }
 
 impl Stall {
     pub(super) fn new(value: f64, norm: f64, epsilon: f64) -> Self {
         let (patience, vanishing) = (FIRST_PATIENCE, norm * epsilon);
-        Self { value: Record::at(value, 0), norm, idle: 0, patience, due: patience, vanishing, rescues: 0 }
+        Self {
+            value: Record::at(value, 0),
+            norm,
+            idle: 0,
+            patience,
+            due: patience,
+            vanishing,
+            rescues: 0,
+            fall_at_rescue: 0.0,
+        }
     }
 
     #[inline]
@@ -71,9 +87,9 @@ impl Stall {
         norm <= self.vanishing
     }
 
-    /// Waits until the gradient has lost all its digits again.
+    /// Waits until the gradient has lost another quarter of its digits.
     pub(super) fn postpone_vanishing(&mut self, norm: f64, epsilon: f64) {
-        self.vanishing = norm * epsilon;
+        self.vanishing = norm * Float::sqrt(Float::sqrt(epsilon));
     }
 
     /// Whether the stall is too long for a line search that is still converging. A run that took these `epochs` for
@@ -88,6 +104,11 @@ impl Stall {
         self.idle >= if is_sampled { 8 } else { 20 + epochs / 8 }
     }
 
+    /// Whether it has lasted so long that x is in a cycle, and will come no nearer.
+    pub(super) fn is_cycle(&self, epochs: usize, is_sampled: bool) -> bool {
+        Self { idle: if is_sampled { self.idle } else { self.idle / 2 }, ..*self }.is_long(epochs, is_sampled)
+    }
+
     /// Looks again later. Each fruitless verification doubles the wait, so a run makes only a logarithmic number.
     pub(super) fn postpone(&mut self, was_verified: bool) {
         if was_verified {
@@ -96,9 +117,15 @@ impl Stall {
         self.due = self.idle.saturating_add(if was_verified { self.patience } else { FIRST_PATIENCE });
     }
 
-    /// Counts a move that the verification made, for this many gradients.
-    pub(super) fn count_rescue(&mut self, gradients: usize) -> Result<()> {
-        self.rescues += 1 + gradients / GRADIENTS_IN_RESCUE;
+    #[inline]
+    pub(super) fn was_rescued(&self) -> bool {
+        self.rescues > 0
+    }
+
+    /// Counts a move that the verification made, for this many gradients, after this `fall` of the run.
+    pub(super) fn count_rescue(&mut self, gradients: usize, fall: f64) -> Result<()> {
+        let is_futile = fall - core::mem::replace(&mut self.fall_at_rescue, fall) < FUTILE * fall;
+        self.rescues += 1 + gradients / GRADIENTS_IN_RESCUE + if is_futile { FUTILE_RESCUES } else { 0 };
         if self.rescues <= MOST_RESCUES {
             return Ok(());
         }
@@ -136,6 +163,7 @@ impl Stall {
         archive.count("stall.patience", &mut self.patience, usize::MAX);
         archive.count("stall.due", &mut self.due, usize::MAX);
         archive.counter("stall.rescues", &mut self.rescues);
+        archive.float("stall.fall_at_rescue", &mut self.fall_at_rescue);
     }
 }
 
@@ -191,11 +219,19 @@ impl Movement {
     }
 }
 
-/// `x`, with zero for the entries that have lost half their digits beside `reach`, if there are any.
-pub(super) fn snap_to_zero<T: Scalar>(x: &[T], reach: f64, bounds: Option<(&[T], &[T])>) -> Option<Vec<f64>> {
+/// Whether a `step` from `x` is in the last sixth of the digits, both of each entry and of the way from the start.
+/// The second is in the curvature's own measure, where a step's length is the root of its share of the run's fall.
+pub(super) fn is_last_step<T: Scalar>(step: &[T], x: &[T], share_of_fall: f64) -> bool {
+    let share = precision::<T>(5.0 / 6.0);
+    let vanished = precision::<T>(0.5) * vector::largest(x);
+    let is_short = |i: usize| step[i].widen().abs() <= share * x[i].abs().widen().max(vanished);
+    share_of_fall <= share * share && (0..x.len()).all(is_short)
+}
+
+/// `x`, with zero for the entries that are `within` this distance of it, if there are any.
+pub(super) fn snap_to_zero<T: Scalar>(x: &[T], within: f64, bounds: Option<(&[T], &[T])>) -> Option<Vec<f64>> {
     let allows_zero = |i: usize| bounds.is_none_or(|(lower, upper)| (lower[i]..=upper[i]).contains(&T::zero()));
-    let is_near =
-        |i: usize| !x[i].is_zero() && x[i].widen().abs() <= Float::sqrt(T::PRECISION) * reach && allows_zero(i);
+    let is_near = |i: usize| !x[i].is_zero() && x[i].widen().abs() <= within && allows_zero(i);
     (0..x.len()).any(is_near).then(|| (0..x.len()).map(|i| if is_near(i) { 0.0 } else { x[i].widen() }).collect())
 }
 

@@ -1,20 +1,24 @@
 //! Limited-memory BFGS.
 
+mod diagonal;
 mod pairs;
 
 use super::{Direction, Kind, Position, Secant};
 use crate::archive::Archive;
 use crate::error::{Result, require, require_positive};
 use crate::parameters::Parameters;
-use pairs::Pairs;
+pub(super) use pairs::{FirstMatrix, Pairs};
 
 /// The products of every two pairs are kept, and far fewer pairs than this already match dense BFGS.
 const MOST_PAIRS: usize = 1000;
+/// A run that takes more steps than this is likely to be badly scaled.
+const PLAIN_STEPS: usize = 64;
 
 /// L-BFGS: the [`Bfgs`](super::Bfgs) direction from only the last m steps, starting each time from H = γD,
 /// with γ = s·y / y·Dy of the newest step. It holds 2m vectors; by default m is 10.
 ///
-/// D is the identity, unless the variables differ widely in size or the steps show that they differ widely in curvature.
+/// D is the identity, unless the variables differ widely in size. After 64 steps it learns their curvatures, as
+/// [`QuasiNewton`](super::QuasiNewton)'s does from the first.
 ///
 /// Liu and Nocedal, *On the limited memory BFGS method for large scale optimization*, 1989.
 ///
@@ -64,15 +68,16 @@ impl<P: Parameters> Direction<P> for Lbfgs {
         let memory = self.memory;
         require!((1..=MOST_PAIRS).contains(&memory), "L-BFGS's memory must be from 1 to {MOST_PAIRS}, but is {memory}");
         require_positive("the first matrix's scale", self.first_matrix.unwrap_or(1.0))?;
-        Pairs::new(memory, x.entries().len(), self.first_matrix)
+        let first_matrix = self.first_matrix.map_or(FirstMatrix::LearnedAfter(PLAIN_STEPS), FirstMatrix::Fixed);
+        Pairs::new(memory, x.entries().len(), first_matrix)
     }
 
     fn direct(&self, pairs: &mut Self::State, at: Position<'_, P>, direction: &mut P) {
-        pairs.direct(at, direction.entries_mut());
+        pairs.direct(at, direction);
     }
 
     fn learn(&self, pairs: &mut Self::State, secant: Secant<'_, P>) {
-        pairs.learn([secant.to, secant.from, secant.after, secant.before].map(P::entries), secant.free.is_some());
+        pairs.learn(&secant, 1.0);
     }
 
     fn reset(&self, pairs: &mut Self::State) {

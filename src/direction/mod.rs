@@ -198,8 +198,9 @@ pub struct Secant<'a, P> {
     pub before: &'a P,
     /// The gradient after it.
     pub after: &'a P,
-    /// How much the value changed, without any L1 term; NaN where rounding may have spoiled that.
-    pub change: f64,
+    /// The curvature at the end of the step, as a multiple of its mean along it: that of the cubic through the values and
+    /// slopes at both ends. It is 1 for a parabola, and where values are too coarse to tell.
+    pub end_curvature: f64,
     /// Under bounds or L1, which entries were free to move.
     pub free: Option<&'a [bool]>,
 }
@@ -208,6 +209,13 @@ impl<'a, P> Secant<'a, P> {
     /// A step without bounds or L1, to test a direction with.
     #[inline]
     pub fn new(from: &'a P, to: &'a P, before: &'a P, after: &'a P) -> Self {
-        Self { from, to, before, after, change: f64::NAN, free: None }
+        Self { from, to, before, after, end_curvature: 1.0, free: None }
+    }
+}
+
+impl<'a, P: Parameters> Secant<'a, P> {
+    #[inline(always)]
+    fn ends(&self) -> [&'a [P::Scalar]; 4] {
+        [self.to.entries(), self.from.entries(), self.after.entries(), self.before.entries()]
     }
 }

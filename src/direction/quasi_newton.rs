@@ -1,70 +1,88 @@
 //! The quasi-Newton method that suits the number of variables.
 
-use super::{Bfgs, Direction, Kind, Lbfgs, Position, Secant};
+mod dense;
+
+use super::lbfgs::{FirstMatrix, Pairs};
+use super::{Direction, Kind, Position, Secant};
 use crate::archive::Archive;
 use crate::error::Result;
 use crate::parameters::Parameters;
+use dense::Dense;
 
-/// Up to here a dense update costs a few microseconds, and it needs fewer evaluations on hard problems.
+/// Up to here a dense update costs a few microseconds.
 const MOST_DENSE: usize = 100;
+/// Beyond it, the steps that are kept have as many entries as the largest dense matrix, so that neither the cost of an
+/// iteration nor what it remembers jumps. They are never fewer than this.
+const LEAST_PAIRS: usize = 10;
+/// The cubic is only a model, and may change the curvature by no more than this factor.
+const MOST_CORRECTION: f64 = 3.0;
 
-/// [`Bfgs`] for up to 100 variables and [`Lbfgs`] for more: the direction of [`minimize`](crate::minimize).
+/// The direction of [`minimize`](crate::minimize): d = -Hg, for an estimate H of the inverse Hessian that each step s
+/// with gradient change y improves. It needs fewer evaluations than [`Bfgs`](super::Bfgs) or [`Lbfgs`](super::Lbfgs).
+///
+/// - y is scaled to the [curvature at the end](Secant::end_curvature) of the step, which values reveal (Biggs, 1971).
+/// - Up to 100 variables, H is dense. Where it proves too small, y·Hy < s·y, it takes the symmetric rank-one update
+///   H ← H + wwᵀ / w·y with w = s - Hy, and otherwise that of BFGS. What is left of its first diagonal D grows whenever
+///   s·y / y·Dy does, since the first steps see only the stiffest directions.
+/// - With n > 100 it is L-BFGS on the last max(10, 10000 / n) steps, from a diagonal that each step updates
+///   (Gilbert and Lemaréchal, 1989).
 ///
 /// See [`GradientDescent::quasi_newton`](crate::GradientDescent::quasi_newton) for an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct QuasiNewton;
 
-/// The state of whichever method was chosen.
+/// H, in the form that was chosen.
 #[derive(Debug)]
-pub enum Chosen<Dense, Limited> {
-    Dense(Dense),
-    Limited(Limited),
+pub enum Estimate<P: Parameters> {
+    Dense(Dense<P>),
+    Limited(Pairs<P::Scalar>),
 }
 
-macro_rules! chosen {
-    ($state:expr, $method:ident($($argument:expr),*)) => {
-        match $state {
-            Chosen::Dense(state) => Direction::<P>::$method(&Bfgs::default(), state $(, $argument)*),
-            Chosen::Limited(state) => Direction::<P>::$method(&Lbfgs::default(), state $(, $argument)*),
+macro_rules! on_either {
+    ($estimate:expr, $method:ident($($argument:expr),*)) => {
+        match $estimate {
+            Estimate::Dense(dense) => dense.$method($($argument),*),
+            Estimate::Limited(pairs) => pairs.$method($($argument),*),
         }
     };
 }
 
 impl<P: Parameters> Direction<P> for QuasiNewton {
-    type State = Chosen<<Bfgs as Direction<P>>::State, <Lbfgs as Direction<P>>::State>;
+    type State = Estimate<P>;
 
-    fn start(&self, x: &P) -> Result<Self::State> {
-        if x.entries().len() <= MOST_DENSE {
-            Bfgs::default().start(x).map(Chosen::Dense)
-        } else {
-            Lbfgs::default().start(x).map(Chosen::Limited)
+    fn start(&self, x: &P) -> Result<Estimate<P>> {
+        let n = x.entries().len();
+        if n <= MOST_DENSE {
+            return Ok(Estimate::Dense(Dense::new(x)));
         }
+        Pairs::new(LEAST_PAIRS.max(MOST_DENSE.pow(2) / n), n, FirstMatrix::LearnedAfter(0)).map(Estimate::Limited)
     }
 
     #[inline(always)]
-    fn direct(&self, state: &mut Self::State, at: Position<'_, P>, direction: &mut P) {
-        chosen!(state, direct(at, direction));
+    fn direct(&self, estimate: &mut Estimate<P>, at: Position<'_, P>, direction: &mut P) {
+        on_either!(estimate, direct(at, direction));
     }
 
     #[inline(always)]
-    fn learn(&self, state: &mut Self::State, step: Secant<'_, P>) {
-        chosen!(state, learn(step));
+    fn learn(&self, estimate: &mut Estimate<P>, secant: Secant<'_, P>) {
+        let stiffness = secant.end_curvature.clamp(1.0 / MOST_CORRECTION, MOST_CORRECTION);
+        on_either!(estimate, learn(&secant, stiffness));
     }
 
-    fn reset(&self, state: &mut Self::State) {
-        chosen!(state, reset());
+    fn reset(&self, estimate: &mut Estimate<P>) {
+        on_either!(estimate, forget());
     }
 
     #[inline(always)]
-    fn is_scaled(&self, state: &Self::State) -> bool {
-        chosen!(state, is_scaled())
+    fn is_scaled(&self, estimate: &Estimate<P>) -> bool {
+        on_either!(estimate, is_scaled())
     }
 
     fn kind(&self) -> Kind {
         Kind::Curvature
     }
 
-    fn record(&self, state: &mut Self::State, archive: &mut Archive) {
-        chosen!(state, record(archive));
+    fn record(&self, estimate: &mut Estimate<P>, archive: &mut Archive) {
+        on_either!(estimate, record(archive));
     }
 }

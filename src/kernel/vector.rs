@@ -90,7 +90,7 @@ pub(crate) fn scale<T: Scalar>(v: &mut [T], factor: T) {
 
 /// `out = keep·out + factor·v`.
 #[inline(always)]
-pub(crate) fn blend<T: Scalar>(out: &mut [T], keep: T, factor: T, v: &[T]) {
+pub(crate) fn axpby<T: Scalar>(out: &mut [T], keep: T, factor: T, v: &[T]) {
     sweep([out], [v], move |[out], [v]| {
         *out = keep * *out + factor * v;
         []
@@ -122,6 +122,15 @@ pub(crate) fn arrival<T: Scalar>(to: &[T], from: &[T], gradient: &[T]) -> (f64, 
     (change, norm_from(squares, gradient))
 }
 
+/// `s = to - from` and `y = factor·(after - before)`. Returns `s·y`.
+#[inline(always)]
+pub(crate) fn differences<T: Scalar>(pair: [&mut [T]; 2], ends: [&[T]; 4], factor: T) -> f64 {
+    sweep(pair, ends, move |[s, y], [to, from, after, before]| {
+        (*s, *y) = (to - from, factor * (after - before));
+        [*s * *y]
+    })[0]
+}
+
 /// Zero for a subnormal number. A decaying average would otherwise stay subnormal for ever,
 /// and some processors take a hundred times longer over those.
 #[inline(always)]
@@ -129,7 +138,10 @@ pub(crate) fn flush<T: Scalar>(value: T) -> T {
     if value.abs() < T::min_positive_value() { T::zero() } else { value }
 }
 
-pub(crate) use blend as axpby;
+/// Zeroes the entries that are not `kept`.
+pub(crate) fn mask<T: Scalar>(v: &mut [T], kept: &[bool]) {
+    super::vectorized!(_ => v.iter_mut().zip(kept).for_each(|(v, &kept)| *v = if kept { *v } else { T::zero() }));
+}
 
 /// Copies `from`, rounding each entry to the type of `to`.
 pub(crate) fn convert<T: Scalar, U: Scalar>(to: &mut [T], from: &[U]) {

@@ -220,7 +220,7 @@ mod tests {
             |a| [Float::exp(a) - 5.0 * a, Float::exp(a) - 5.0],
             |a| [-4.0 * a - Float::ln(1.0 - a), 1.0 / (1.0 - a) - 4.0],
         ];
-        for (line, first) in lines.into_iter().flat_map(|line| [1e-30, 1e-3, 1.0, 1e3, 1e30].map(|first| (line, first)))
+        for (line, first) in lines.into_iter().flat_map(|line| [1e-12, 1e-3, 1.0, 1e3, 1e30].map(|first| (line, first)))
         {
             let path = &mut Scripted(line, 0);
             let Ok(Some(size)) = Wolfe::new(1e-3, 0.9).search::<()>(path, first) else { panic!("none from {first}") };

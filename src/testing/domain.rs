@@ -4,7 +4,7 @@
 //! orthogonal to every entry but one, moves that entry alone. The result is in the hull while no weight is negative.
 
 use crate::derivative::noise::{between, precision};
-use crate::kernel::vector::{blend, dot};
+use crate::kernel::vector::{axpby, dot};
 use crate::parameters::{Parameters, Scalar};
 use std::{vec, vec::Vec};
 
@@ -53,7 +53,7 @@ impl Deviations {
     fn join(mut self, free: &mut Vec<Self>, tolerance: f64) {
         let shares: Vec<f64> = free.iter().map(|other| dot(&other.weights, &self.values)).collect();
         self.weights.clone_from(&self.values);
-        free.iter().zip(&shares).for_each(|(other, &share)| blend(&mut self.weights, 1.0, -share, &other.values));
+        free.iter().zip(&shares).for_each(|(other, &share)| axpby(&mut self.weights, 1.0, -share, &other.values));
         let squares = dot(&self.weights, &self.weights);
         if squares <= tolerance * tolerance * self.values.len() as f64 {
             for (other, share) in free.iter_mut().zip(shares).filter(|(_, share)| share.abs() > 1e-12) {
@@ -62,7 +62,7 @@ impl Deviations {
             return;
         }
         self.weights.iter_mut().for_each(|weight| *weight /= squares);
-        free.iter_mut().zip(shares).for_each(|(other, share)| blend(&mut other.weights, 1.0, -share, &self.weights));
+        free.iter_mut().zip(shares).for_each(|(other, share)| axpby(&mut other.weights, 1.0, -share, &self.weights));
         free.push(self);
     }
 

@@ -1,7 +1,8 @@
 //! Whether a level valley is a set of minima, or the tail of a fall that never ends.
 
 use super::descent::Basis;
-use super::neighbourhood::{Levels, Neighbourhood, Sample, difference, scaled};
+use super::model::Suspect;
+use super::neighbourhood::{Candidate, Neighbourhood, Sample, difference, scaled};
 use super::valley::{End, relax};
 use crate::error::Interrupt;
 use crate::kernel::vector;
@@ -9,35 +10,35 @@ use num_traits::Float;
 
 /// A valley is open on a side where it stays level for this multiple of the distance at which the other side rises.
 const OPEN: f64 = 4.0;
-/// A rise at this multiple of a variable's size shows only that the direction was not exactly the valley's.
-const LOST: f64 = 1e4;
+
 /// A rise r with slope r′ has the decay length r/r′. This many of those nearer, e⁻³ of an exponential tail is left, and
 /// more of an algebraic one, but less than half that of a power up to the eighth, such as a squared hinge.
 const DECAY_LENGTHS: f64 = 3.0;
 const LEFT_OF_TAIL: f64 = 0.025;
 /// A decay length of this share of x is a tail's in any case, since the rise is so small.
 const LONG_DECAY: f64 = 0.05;
+/// Terms that cancel have grown by this factor, and so has the noise.
+const RUN_OFF: f64 = 100.0;
 /// Enough to find one level between the least and the greatest float, and then to close in on it.
 const MOST_BISECTIONS: usize = 40;
 
 /// Whether the valley with these two ends is an asymptote.
 pub(super) fn is_asymptote(space: &mut Neighbourhood, across: &Basis, ends: [&End; 2]) -> Result<bool, Interrupt> {
     for (end, other) in [(ends[0], ends[1]), (ends[1], ends[0])] {
-        let open = match end {
-            End::Level(open) | End::Wall(open) => open,
-            End::Rise(edge) if space.length(&space.offset(&edge.x)) > LOST => edge,
-            _ => continue,
-        };
+        let open = end.sample();
         let outward = space.offset(&open.x);
         let i = space.leading(&outward);
         let is_boxed = (if outward[i] > 0.0 { space.bounds(i).1 } else { space.bounds(i).0 }).is_finite();
         if is_boxed || space.length(&outward) < 1.0 {
             continue;
         }
+        // A far rise may show only that the floor was lost, but it is no ground for a long search.
+        let is_open = !matches!(end, End::Rise(_));
         let found = match other {
-            End::Rise(edge) if space.length(&outward) < OPEN * space.length(&space.offset(&edge.x)) => false,
-            End::Rise(edge) if is_behind(space, edge) && is_tail(space, across, edge.clone())? => true,
-            _ => has_tail_behind(space, across, &outward)?,
+            _ if is_cancelling(space, &outward) => true,
+            End::Rise(edge) if outward[i].abs() < OPEN * space.offset(&edge.x)[i].abs() => false,
+            End::Rise(edge) if is_behind(space, edge, i) && is_tail(space, across, edge.clone())? => true,
+            _ => is_open && has_tail_behind(space, across, &outward)?,
         };
         if found {
             return Ok(true);
@@ -46,11 +47,47 @@ pub(super) fn is_asymptote(space: &mut Neighbourhood, across: &Basis, ends: [&En
     Ok(false)
 }
 
-/// Whether x has run off from `edge`: that lies back towards the start or the origin, and not far beyond them.
-fn is_behind(space: &Neighbourhood, edge: &Sample) -> bool {
-    let (x, start, step) = (&space.centre().x, space.start(), space.offset(&edge.x));
-    let i = space.leading(&step);
-    [start[i], 0.0].iter().any(|origin| (0.0..=2.0).contains(&(step[i] / (origin - x[i]))))
+/// Whether x went on travelling, long after the value had settled, round the bend of a valley whose end does not show.
+/// Such a valley, as where a·k is fixed and a grows, can be too narrow and too noisy to follow.
+pub(super) fn has_run_off(space: &mut Neighbourhood, suspects: &[Suspect]) -> Result<bool, Interrupt> {
+    let Candidate { value, start, start_value, anchor, .. } = space.candidate();
+    let anchor = anchor.as_ref().map(|(anchor, value)| (anchor, value, true));
+    // One long move may have both settled the value and carried x off.
+    for (earlier, earlier_value, has_settled) in anchor.into_iter().chain([(start, start_value, false)]) {
+        let (earlier, gain, x) = (space.part(earlier), earlier_value - value, &space.centre().x);
+        let is_in_doubt = |i: usize| {
+            let moves =
+                |Suspect { step, .. }: &Suspect| RUN_OFF * step[i].abs() >= space.length(step) * space.sizes()[i];
+            // What is left of a tail falls as 1/x, and the model's bowl may be made of noise.
+            let left = gain * (earlier[i] / x[i]).abs();
+            suspects.iter().any(moves) || (has_settled && 0.0 < left && left < RUN_OFF * space.levels().least)
+        };
+        let growth = if has_settled { OPEN } else { RUN_OFF * RUN_OFF };
+        // Half way back is high up the valley's wall. No convex objective has that.
+        if (0..x.len())
+            .any(|i| x[i].abs() > growth * earlier[i].abs() && (has_settled || earlier[i] != 0.0) && is_in_doubt(i))
+            && space.look(0.5, &space.offset(&earlier))?.change > RUN_OFF * gain.max(space.levels().visible)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether terms have grown, along a valley that leads on `outward`, until their rounding hides whatever fall is left.
+/// A gradient does not lead along a valley that is truly level.
+fn is_cancelling(space: &Neighbourhood, outward: &[f64]) -> bool {
+    let (x, start, value) = (&space.centre().x, space.start(), space.candidate().value.abs());
+    let moved = (0..x.len()).filter(|&i| outward[i].abs() >= 0.5 * space.sizes()[i]);
+    let has_run_off = |i: usize| outward[i] * x[i] > 0.0 && x[i].abs() > RUN_OFF * start[i].abs();
+    let has_lost_digits = space.noise() > RUN_OFF * space.epsilon() * value && space.levels().visible < value;
+    has_lost_digits && moved.clone().count() > 1 && moved.clone().all(has_run_off)
+}
+
+/// Whether variable `i` has run off from `edge`: that lies back towards the start or the origin, and not far beyond them.
+fn is_behind(space: &Neighbourhood, edge: &Sample, i: usize) -> bool {
+    let x = space.centre().x[i];
+    [space.start()[i], 0.0].iter().any(|origin| (0.0..=2.0).contains(&((edge.x[i] - x) / (origin - x))))
 }
 
 /// Whether the rise at `edge` fades towards the centre without ever ending.
@@ -82,7 +119,9 @@ fn has_tail_behind(space: &mut Neighbourhood, across: &Basis, outward: &[f64]) -
     }
     let mut behind = difference(&x, &scaled(travel, outward));
     behind[leading] = start[leading];
-    let (way, levels) = (difference(&x, &behind), space.levels());
+    // A value that has all but vanished moves in stairs, far above its own rounding.
+    let stairs = space.epsilon() * space.epsilon() * space.fall();
+    let (way, levels) = (difference(&x, &behind), space.levels_above(space.noise().max(stairs)));
     let (mut high, mut low) = (0.0, 1.0);
     for bisections in 0..MOST_BISECTIONS {
         let share = match bisections {
@@ -93,7 +132,8 @@ fn has_tail_behind(space: &mut Neighbourhood, across: &Basis, outward: &[f64]) -
         };
         let sample = space.look_at(space.advance(&behind, share, &way))?;
         let (sample, is_on_floor) = relax(space, across, sample, &levels)?;
-        let Levels { least, most, .. } = levels;
+        // The higher in the tail, the better its shape shows.
+        let (least, most) = (if bisections == 0 { levels.least } else { levels.target }, levels.most);
         if (least..=most).contains(&sample.change) {
             let noise = space.noise_at(&sample, &space.offset(&sample.x))?;
             if sample.change <= space.levels_above(noise).least {

@@ -1,7 +1,7 @@
 //! A short quasi-Newton descent, in coordinates in which the curvature is near the identity.
 
 use super::neighbourhood::{Neighbourhood, Sample, difference, scaled};
-use crate::direction::{Direction, Lbfgs, Position, Secant};
+use crate::direction::{Direction, Position, QuasiNewton, Secant};
 use crate::error::Interrupt;
 use crate::kernel::vector;
 use crate::objective::Quadratic;
@@ -27,6 +27,11 @@ impl Basis {
         }
     }
 
+    /// What Newton's step would gain from this `gradient`, were the curvature the identity.
+    pub(super) fn gain(&self, gradient: &[f64]) -> f64 {
+        vector::norm(&self.slopes(gradient)).powi(2) / 2.0
+    }
+
     fn displacement(&self, coordinates: &[f64], length: usize) -> Vec<f64> {
         let Self::Dense(columns) = self else { return self.slopes(coordinates) };
         let mut step = vec![0.0; length];
@@ -41,6 +46,14 @@ pub(super) struct Effort {
     pub(super) looks: usize,
     /// Steps in a row that set no record in the value or the gradient norm.
     pub(super) patience: usize,
+    /// The least step worth trying, as a share of the variables' sizes.
+    pub(super) shortest: f64,
+}
+
+impl Effort {
+    pub(super) const fn new(looks: usize, patience: usize) -> Self {
+        Self { looks, patience, shortest: 0.0 }
+    }
 }
 
 /// Where a descent ended.
@@ -75,7 +88,7 @@ pub(super) fn descend(
     if !space.differentiate(&mut start)? {
         return Ok(Descent { lowest: start, is_finished: false });
     }
-    let (method, last_look) = (Lbfgs::default(), space.looks() + effort.looks);
+    let (method, last_look) = (QuasiNewton, space.looks() + effort.looks);
     let mut slopes = free_slopes(space, basis, &start);
     let (origin, mut direction) = (vec![0.0; slopes.len()], vec![0.0; slopes.len()]);
     let (mut current, mut lowest, mut record, mut idle) = (start.clone(), start, vector::norm(&slopes), 0);
@@ -94,6 +107,9 @@ pub(super) fn descend(
         // Before the method has a scale of its own, its direction has unit length, and Newton's is the gradient's.
         let first = if Direction::<Vec<f64>>::is_scaled(&method, state) { 1.0 } else { norm };
         let step = basis.displacement(&direction, space.len());
+        if space.length(&step) * first < effort.shortest {
+            break;
+        }
         let mut line = Line { space, from: &current, direction: &step, trials: Vec::new(), ties: 0, last_look };
         let Some(size) = Wolfe::default().search::<()>(&mut line, first)? else { break };
         let Some((_, next)) = line.trials.into_iter().find(|(tried, _)| *tried == size) else { break };

@@ -92,7 +92,8 @@ pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Option<Sample>,
             break;
         }
         mean = hull.shortest();
-        if vector::dot(&mean, &mean) <= epsilon {
+        // That leaves x six digits. More would take a search for each.
+        if vector::dot(&mean, &mean) <= epsilon / space.first_share() {
             break;
         }
     }

@@ -35,7 +35,7 @@ use neighbourhood::{Neighbourhood, Sample, difference, scaled};
 use num_traits::Float;
 use perturbation::{Scaling, explore_suspects};
 use probe::Probe;
-use valley::{End, extend, fall, follow};
+use valley::{End, extend, fall, follow, go_on};
 
 /// Up to this many variables always get a whole model. More do if that is a small share of what the run has spent,
 /// up to where its n³ operations would be felt.
@@ -85,6 +85,9 @@ fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
     if space.len() == 0 {
         return Ok(Verdict::Minimum(None));
     }
+    if let Some(lower) = go_on(space)? {
+        return Ok(Verdict::Slope(space.whole(&lower.x)));
+    }
     let Candidate { x, evaluations, hints, .. } = space.candidate();
     let affordable = evaluations / hints.calls_per_gradient(x.len()) / SHARE_OF_RUN;
     let looks = affordable.max(LEAST_LOOKS);
@@ -110,8 +113,9 @@ fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
     }
 
     let basis = scaling.as_ref().map_or_else(|| model.basis(), Scaling::basis);
-    let effort = Effort { looks, patience: if is_few && model.suspects.is_empty() { 1 } else { 3 } };
-    let polished = descend(space, &basis, space.centre().clone(), effort, &|_| false)?.lowest;
+    let patience = if is_few && model.suspects.is_empty() { 1 } else { 3 };
+    let effort = Effort { shortest: space.epsilon(), ..Effort::new(looks, patience) };
+    let polished = polish(space, &basis, effort)?;
     if !(is_few && model.reaches(space, &polished)) && space.is_lower(&polished)? {
         let lower = extend(space, &basis, polished)?;
         return Ok(Verdict::Slope(space.whole(&lower.x)));
@@ -132,10 +136,22 @@ fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
     Ok(match survey(space, &model, STAGES_FOR_SUSPECTS * looks)? {
         Survey::Lower(lower) => Verdict::Stationary(space.whole(&lower.x)),
         Survey::Asymptote => Verdict::Asymptote,
+        _ if asymptote::has_run_off(space, &model.suspects)? || unbounded::is_lost_in_noise(space)? => {
+            Verdict::Asymptote
+        }
         Survey::Level if distance > Float::sqrt(space.epsilon()) => Verdict::Minimum(None),
         Survey::Enclosed if is_stride(space, &space.offset(&polished.x)) => Verdict::Slope(space.whole(&polished.x)),
         Survey::Level | Survey::Enclosed => Verdict::Minimum((distance > 0.0).then(|| space.whole(&polished.x))),
     })
+}
+
+/// Descends from the centre. A step that changes only the last quarter of the digits leaves nothing for a second.
+fn polish(space: &mut Neighbourhood, basis: &Basis, effort: Effort) -> Result<Sample, Interrupt> {
+    let (centre, visible) = (space.centre().clone(), space.levels().visible);
+    let limits = scaled(space.epsilon() / space.first_share(), space.sizes());
+    let is_slight = |at: &Sample| (0..limits.len()).all(|i| (at.x[i] - centre.x[i]).abs() <= limits[i]);
+    let is_done = |at: &Sample| at.x != centre.x && at.change >= -visible && is_slight(at);
+    Ok(descend(space, basis, centre.clone(), effort, &is_done)?.lowest)
 }
 
 /// What following the suspects has shown.
@@ -160,7 +176,7 @@ fn survey(space: &mut Neighbourhood, model: &Model, looks: usize) -> Result<Surv
             false => is_plateau && !matches!(result, Survey::Asymptote) && space.length(step) > 0.0,
         };
         if let Some(sample) = sample
-            && space.is_lower(sample)?
+            && sample.change < -space.levels().visible
             && let End::Fall(lower) = fall(space, &across, sample.clone(), &space.offset(&sample.x))?
         {
             return Ok(Survey::Lower(lower));

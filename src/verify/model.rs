@@ -65,11 +65,11 @@ impl Model {
             match probe_either_way(space, &axis, !is_one_sided)? {
                 Some(probe) => {
                     if probe.is_bowl(space) {
+                        // The next variable is likely to need the same share of its size.
+                        share = space.length(&probe.step).min(space.first_share());
                         if space.centre().x[i] != 0.0 {
                             space.limit_size(i, probe.step[i]);
                         }
-                        // The next variable is likely to need the same share of its size.
-                        share = space.length(&probe.step).min(space.first_share());
                     }
                     model.is_kinked |= !is_one_sided && probe.is_kinked(space);
                     if model.is_kinked && stops_at_kink {

@@ -48,6 +48,8 @@ pub(crate) struct Candidate {
     pub(crate) upper: Vec<f64>,
     pub(crate) start: Vec<f64>,
     pub(crate) start_value: f64,
+    /// Where x was when the value settled to two digits, and the value there.
+    pub(crate) anchor: Option<(Vec<f64>, f64)>,
     /// The calls of the loss that the run has made.
     pub(crate) evaluations: usize,
     pub(crate) format: Format,
@@ -166,6 +168,12 @@ impl<'a> Neighbourhood<'a> {
         self.sizes[variable] = self.sizes[variable].min(unit);
     }
 
+    /// Evens out sizes that differ only by chance. They would spoil the condition of a problem that is well scaled.
+    pub(super) fn level_sizes(&mut self) {
+        let magnitudes = Magnitudes::of(&self.sizes);
+        self.sizes.iter_mut().for_each(|size| *size = magnitudes.typical() * magnitudes.relative(*size));
+    }
+
     /// The first move of a variable, as a share of its size. On a well-scaled problem it changes half the value's digits.
     pub(super) fn first_share(&self) -> f64 {
         Float::sqrt(Float::sqrt(self.epsilon()))
@@ -173,7 +181,12 @@ impl<'a> Neighbourhood<'a> {
 
     /// Where the run began.
     pub(super) fn start(&self) -> Vec<f64> {
-        self.variables.iter().map(|&i| self.candidate.start[i]).collect()
+        self.part(&self.candidate.start)
+    }
+
+    /// The entries of a `whole` point that may move.
+    pub(super) fn part(&self, whole: &[f64]) -> Vec<f64> {
+        self.variables.iter().map(|&i| whole[i]).collect()
     }
 
     pub(super) fn bounds(&self, variable: usize) -> (f64, f64) {
@@ -271,7 +284,7 @@ impl<'a> Neighbourhood<'a> {
             Err(interrupt) => return Err(interrupt),
         }
         if with_gradient {
-            sample.gradient = self.variables.iter().map(|&i| self.gradient[i]).collect();
+            sample.gradient = self.part(&self.gradient);
         }
         Ok(())
     }
@@ -344,8 +357,23 @@ impl<'a> Neighbourhood<'a> {
 
     /// Whether a sample is below the centre by more than the noise at either.
     pub(super) fn is_lower(&mut self, sample: &Sample) -> Result<bool, Interrupt> {
+        if !(sample.change < -self.levels().visible) {
+            return Ok(false);
+        }
         let step = self.offset(&sample.x);
-        Ok(sample.change < -self.levels().visible && sample.change < -VISIBLE * self.noise_at(sample, &step)?)
+        let (length, mut noise) = (self.length(&step), self.noise_at(sample, &step)?);
+        if sample.change < -VISIBLE * noise {
+            // A small term is rounded alike all along the step, unless it moves by as much as a large one's last place.
+            let share = (FEW_ULPS * FEW_ULPS * self.epsilon() * length.max(1.0)).min(Float::sqrt(self.epsilon()));
+            let across: Vec<f64> =
+                (0..self.len()).map(|i| self.random() * share * self.sizes[i].max(sample.x[i].abs())).collect();
+            noise = noise.max(self.measure_noise(sample, &across, 1.0, 1.0)?);
+        }
+        let is_lower = sample.change < -VISIBLE * noise;
+        if !is_lower && length <= self.first_share() {
+            self.add_noise(noise);
+        }
+        Ok(is_lower)
     }
 }
 

@@ -21,6 +21,8 @@ const BACK: f64 = 1e-2;
 const STRETCH: f64 = 32.0;
 /// A descent has made a move level when this share of its rise is left.
 const LEVEL: f64 = 1e-8;
+/// The first move is no longer than this share of a variable's size, if its rise can be seen.
+const LONGEST_MOVE: f64 = 0.01;
 /// Stretching ends at this multiple of a variable's size.
 const FARTHEST_STRETCH: f64 = 10.0;
 /// Variables whose parts in the curvature are this factor from the typical part get a new unit. Chance explains less.
@@ -51,6 +53,7 @@ pub(super) struct Scaling {
 
 impl Scaling {
     pub(super) fn measure(space: &mut Neighbourhood) -> Result<Self, Interrupt> {
+        space.level_sizes();
         let mut units = scaled(space.first_share(), space.sizes());
         let (mut direction, mut model) = (random_direction(space, &units), Model::default());
         if vector::dot(&direction, &space.centre().gradient) > 0.0 {
@@ -106,13 +109,15 @@ impl Scaling {
         let centre = space.centre().x.clone();
         let distance =
             |x: &[f64]| Float::sqrt((0..x.len()).map(|i| ((x[i] - centre[i]) / units[i]).powi(2)).sum::<f64>());
-        // The move must have digits enough to shrink in.
+        // The move and its rise must have digits enough to shrink in.
         let resolvable = Float::sqrt(space.epsilon()) / space.length(&probe.step);
-        let mut sample = if resolvable > 1.0 { space.look(resolvable, &probe.step)? } else { probe.sample.clone() };
+        let highest = if probe.is_bowl(space) { Float::sqrt(space.levels().most / probe.curvature) } else { 1.0 };
+        let size = resolvable.max(highest.min(LONGEST_MOVE / space.length(&probe.step)));
+        let mut sample = if size > 1.0 { space.look(size, &probe.step)? } else { probe.sample.clone() };
         let mut back = BACK * distance(&sample.x) / Float::sqrt(units.len() as f64);
         loop {
-            let level = LEVEL * sample.change;
-            let effort = Effort { looks: last_look.saturating_sub(space.looks()), patience: PATIENCE };
+            let level = (LEVEL * sample.change).min(space.levels().visible).max(LEVEL * LEVEL * sample.change);
+            let effort = Effort::new(last_look.saturating_sub(space.looks()), PATIENCE);
             let is_done = |at: &Sample| (at.change >= 0.0 && at.change <= level) || distance(&at.x) <= back;
             let descent = descend(space, &basis, sample, effort, &is_done)?;
             let step = space.offset(&descent.lowest.x);
@@ -180,7 +185,7 @@ pub(super) fn explore_suspects(
         let length = if sample.is_none() && by_slope.is_finite() { by_slope.max(stretch) } else { stretch };
         columns.push(scaled(length / Float::sqrt(rise), step));
     }
-    let (effort, level) = (Effort { looks, patience: 2 }, LEVEL * rise);
+    let (effort, level) = (Effort::new(looks, 2), LEVEL * rise);
     let is_done = |at: &Sample| at.change >= 0.0 && at.change <= level;
     let lowest = descend(space, &Basis::Dense(columns), probe.sample, effort, &is_done)?.lowest;
     Ok(space.is_lower(&lowest)?.then_some(lowest))

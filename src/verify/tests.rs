@@ -30,6 +30,7 @@ fn verdict_within(
         upper: vec![upper; x.len()],
         start: start.into(),
         start_value,
+        anchor: None,
         evaluations: 1,
         format: Format::of::<f64>(),
         hints: Hints::default(),

@@ -34,7 +34,12 @@ pub(super) fn is_swallowed(space: &mut Neighbourhood, is_blocked: bool) -> Resul
     if depth > huge * huge || size.min(depth) > huge || (is_blocked && size.max(depth) > huge) {
         return Ok(true);
     }
-    if space.noise() < SWALLOWED * fall {
+    is_lost_in_noise(space)
+}
+
+/// Whether the run has gone to where the noise is far greater than at its start, and counts beside its whole fall.
+pub(super) fn is_lost_in_noise(space: &mut Neighbourhood) -> Result<bool, Interrupt> {
+    if !(space.fall() > 0.0 && space.noise() >= SWALLOWED * space.fall()) {
         return Ok(false);
     }
     // A loss that is as noisy at the start has not fallen at all.

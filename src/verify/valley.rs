@@ -5,6 +5,7 @@ use super::descent::{Basis, Effort, descend};
 use super::neighbourhood::{Levels, Neighbourhood, Sample, difference, scaled};
 use crate::error::Interrupt;
 use crate::kernel::vector;
+use alloc::vec::Vec;
 use num_traits::Float;
 
 /// Between these multiples of a variable's size, a plateau is crossed by doublings, since a dip may be narrow.
@@ -14,12 +15,15 @@ const LANDMARKS: [f64; 5] = [0.5, 0.25, 0.06, 0.004, 0.0];
 /// Within this multiple of a variable's size, the loss is taken to be computed as well as at the centre.
 const NEAR: f64 = 2.0;
 /// What one return to the floor of a valley may spend, and one side of a valley.
-const RELAXATION: Effort = Effort { looks: 24, patience: 2 };
+const RELAXATION: Effort = Effort::new(24, 2);
 const MOST_LOOKS: usize = 200;
 /// A rise that a return to the floor has cut to this share, and is still cutting, was the valley's wall.
 const WALL_SHARE: f64 = 1e-6;
 /// A valley that can be followed only in steps shorter than this share of the way so far has been lost.
 const LEAST_GROWTH: f64 = 1.05;
+
+/// The powers by which a minimum may rise, from a kink to a flat one.
+const POWERS: core::ops::Range<f64> = 0.9..12.0;
 
 /// How a valley ends.
 pub(super) enum End {
@@ -51,7 +55,9 @@ pub(super) fn relax(
         return Ok((sample, true));
     }
     let wall = sample.change;
-    let mut descent = descend(space, across, sample, RELAXATION, &|sample| sample.change <= levels.visible)?;
+    let epsilon = space.epsilon();
+    let is_done = |at: &Sample| at.change <= levels.visible || across.gain(&at.gradient) <= epsilon * at.change;
+    let mut descent = descend(space, across, sample, RELAXATION, &is_done)?;
     if !descent.is_finished && descent.lowest.change <= WALL_SHARE * wall {
         (descent.lowest.change, descent.is_finished) = (descent.lowest.change.min(0.0), true);
     }
@@ -94,7 +100,11 @@ pub(super) fn follow(
         }
         let is_short = levels.is_too_short(sample.change);
         if !is_short && sample.change.is_finite() && (beyond.is_none() || !levels.is_too_long(sample.change)) {
-            let here = space.noise_at(&sample, &scaled(size, &tangent))?;
+            let here = if is_smooth_rise(space, &sample) {
+                noise
+            } else {
+                space.noise_at(&sample, &scaled(size, &tangent))?
+            };
             if here > 2.0 * noise && space.levels_above(here).is_too_short(sample.change) {
                 (noise, beyond) = (here, None);
                 bracket.reopen();
@@ -139,6 +149,14 @@ pub(super) fn follow(
     }
 }
 
+/// Whether the slope at a `sample` next to the centre explains its rise as a power of the distance, so that it is no noise.
+fn is_smooth_rise(space: &Neighbourhood, sample: &Sample) -> bool {
+    let step = space.offset(&sample.x);
+    let is_next =
+        !sample.gradient.is_empty() && sample.change > 0.0 && space.length(&step) <= 2.0 * space.first_share();
+    is_next && POWERS.contains(&(vector::dot(&sample.gradient, &step) / sample.change))
+}
+
 /// Checks that no dip lies between the last `level` point of a valley and the `edge` at which it rises.
 fn rise(
     space: &mut Neighbourhood,
@@ -153,10 +171,12 @@ fn rise(
         share /= STRIDE;
         let nearer = space.look_at(space.advance(&level.1.x, share, &way))?;
         let nearer = relax(space, across, nearer, &levels)?.0;
-        if nearer.change < -levels.visible {
-            return fall(space, across, nearer, &scaled(share, &way));
-        }
         change = nearer.change;
+        if change < -levels.visible
+            && let fall @ End::Fall(_) = fall(space, across, nearer, &scaled(share, &way))?
+        {
+            return Ok(fall);
+        }
     }
     Ok(End::Rise(edge))
 }
@@ -170,10 +190,25 @@ pub(super) fn fall(
 ) -> Result<End, Interrupt> {
     // Far out, a fall with no slope to it is the work of underflow or overflow.
     let is_near = space.length(&space.offset(&sample.x)) <= NEAR;
-    if !(space.differentiate(&mut sample)? && (is_near || vector::dot(&sample.gradient, step) < sample.change / 16.0)) {
+    let is_real =
+        space.differentiate(&mut sample)? && (is_near || vector::dot(&sample.gradient, step) < sample.change / 16.0);
+    if !(is_real && space.is_lower(&sample)?) {
         return Ok(End::Wall(space.centre().clone()));
     }
     Ok(End::Fall(extend(space, across, sample)?))
+}
+
+/// Tries as far again as the run has come, if the slope along that way still counts beside its fall. Far out, floats
+/// are too coarse for any short step to stay in a valley.
+pub(super) fn go_on(space: &mut Neighbourhood) -> Result<Option<Sample>, Interrupt> {
+    let travel = difference(&space.centre().x, &space.start());
+    if !(vector::dot(&travel, &space.centre().gradient).abs() > space.first_share() * space.fall()) {
+        return Ok(None);
+    }
+    let mut sample = space.look(1.0, &travel)?;
+    let is_lower =
+        sample.change < -space.fall() / 2.0 && space.is_lower(&sample)? && space.differentiate(&mut sample)?;
+    is_lower.then(|| extend(space, &Basis::Dense(Vec::new()), sample)).transpose()
 }
 
 /// Goes on from the centre through `lowest`, for as long as the floor of that valley falls.

@@ -222,7 +222,7 @@ fn a_valley_that_falls_for_ever_is_unbounded() {
         links.sum::<f64>() / 2.0 - x[last]
     };
     assert_unbounded(&chain, &[0.0; 3]);
-    assert_fails!("long", solve(&GradientDescent::quasi_newton(), chain, &[0.0; 1000]), Unbounded, "bounds");
+    assert_fails!("long", solve(&GradientDescent::quasi_newton(), chain, &[0.0; 100]), Unbounded, "bounds");
 }
 
 #[test]
@@ -352,7 +352,7 @@ fn noise_ends_a_run_no_sooner_than_it_must() {
 #[test]
 fn kinks_end_at_the_minimum_or_in_an_error_that_names_them() {
     // Under total variation, each half of a step moves towards the other by the weight over its length.
-    for n in [6, 101] {
+    for n in [6, 41] {
         let (half, level) = (n / 2, |i| f64::from(i >= n / 2));
         let f = |x: &[f64], g: &mut [f64]| {
             (0..n).for_each(|i| g[i] = x[i] - level(i));

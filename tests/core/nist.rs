@@ -124,7 +124,7 @@ impl Dataset {
     }
 }
 
-/// Runs from each start, moved by the factors that `nudge` gives. Checks that every `Ok` is stationary.
+/// Runs from each start, moved by the factors that `nudge` gives. Checks that every converged point is stationary.
 /// Returns the runs that were solved, and for those that reached 8 digits, the evaluations spent after that.
 fn solve_all(method: &AnyOptimizer<Vec<f64>>, mut nudge: impl FnMut() -> f64) -> (usize, Vec<usize>) {
     let (datasets, mut solved, mut extras) = (Dataset::all(), 0, Vec::new());
@@ -137,8 +137,8 @@ fn solve_all(method: &AnyOptimizer<Vec<f64>>, mut nudge: impl FnMut() -> f64) ->
         });
         let start = start.iter().map(|b| b * nudge()).collect();
         if let Ok(solution) = method.minimize_observed(&dataset.objective(), start, &mut watch) {
-            assert!(solution.converged() && dataset.sensitivity(&solution.x) < 1e-4, "{}: {solution}", dataset.name);
-            solved += usize::from(dataset.is_solved(&solution));
+            assert!(!solution.converged() || dataset.sensitivity(&solution.x) < 1e-4, "{}: {solution}", dataset.name);
+            solved += usize::from(solution.converged() && dataset.is_solved(&solution));
             extras.extend(reached.map(|reached| solution.evaluations - reached));
         }
     }
@@ -155,6 +155,6 @@ fn nist_is_solved_and_no_point_is_claimed_that_is_not_stationary() {
         extras.sort_unstable();
         let (median, most) = (extras[extras.len() / 2], extras[extras.len() - 1]);
         println!("{name}: {solved} of 54, nudged {nudged} of 108; after 8 digits, median {median} and most {most}");
-        assert!(solved >= 52 && nudged >= 97);
+        assert!(solved == 54 && nudged >= 100);
     }
 }

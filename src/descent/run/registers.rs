@@ -3,7 +3,7 @@
 //! It takes the loop's own steps, on copies of the vectors whose addresses are never taken. A small point then stays in
 //! registers, which makes a step several times as fast. Whatever is rare, it leaves to the loop.
 
-use super::{Run, secant};
+use super::Run;
 use crate::batch::Batch;
 use crate::descent::line_function::{LineBuffers, LineFunction};
 use crate::direction::{self, Direction, Position};
@@ -86,7 +86,7 @@ where
                 Some(Err(end)) => break Exit::Observed(end),
                 _ => break Exit::NonFinite,
             }
-            direction.learn(&mut self.direction, secant(&current, &buffers.trial, None));
+            direction.learn(&mut self.direction, current.secant(&buffers.trial));
             current.move_to(&mut buffers.trial);
             self.progress.count_step(&current, &buffers.trial.x);
 

@@ -1,261 +1,217 @@
 //! L-BFGS's remembered steps, and the two-loop recursion run on their dot products.
 //!
-//! The textbook recursion streams about 10m vectors. Here one pass takes every dot product with the gradient,
-//! the recursion works on m×m tables, and a second pass forms the direction: 4m vectors.
+//! The textbook recursion streams about 10m vectors. With a table of the products sᵢ·yⱼ, three passes of m vectors do:
+//! Sᵀg, which gives the first loop's weights α; r = H₀(g - Yα) with Yᵀr, which gives the second's β; and r + S(α - β).
 
+use super::diagonal::Diagonal;
 use crate::archive::Archive;
-use crate::direction::Position;
+use crate::direction::{Position, Secant};
 use crate::error::{Result, fault};
-use crate::kernel::history::{History, Pair, Pass};
-use crate::magnitude::Magnitudes;
+use crate::kernel::history::{History, Tile};
+use crate::kernel::vector;
 use crate::parameters::{Parameters, Scalar};
 use alloc::{format, vec, vec::Vec};
 
-/// Steps between two estimates of the variables' units from the curvature.
-const RESCALE_PERIOD: usize = 64;
+/// A pass keeps this many sums of its own in each tile. One product for each pair follows, and then the table.
+const OWN_SUMS: usize = 3;
 
-/// The pairs (s, y), in units in which the first matrix is a multiple of the identity.
-/// Slot k holds s as vector 2k and y as vector 2k + 1.
+/// The matrix that each direction starts from.
+#[derive(Clone, Copy, Debug)]
+pub enum FirstMatrix {
+    /// This multiple of the identity.
+    Fixed(f64),
+    /// A diagonal that each step rescales, and that learns each variable's curvature after this many steps.
+    LearnedAfter(usize),
+}
+
+/// The pairs (s, y). Slot k holds s as row 2k and y as row 2k + 1.
 #[derive(Debug)]
 pub struct Pairs<T> {
+    /// Each tile's table has a column for each slot: the products of its y with its own s and the older ones, over the
+    /// free entries. It is a function of the pairs alone, so a checkpoint need not hold it.
     history: History<T>,
     memory: usize,
-    /// Slots in use, and the one to write next.
-    count: usize,
-    next: usize,
-    /// Steps since the units were last estimated.
-    age: usize,
-    /// The unit of each variable; ignored while `uniform`.
-    units: Vec<T>,
-    uniform: bool,
-    /// Row j holds yⱼ's product with every vector; row j of `crossed` holds sⱼ·yᵢ for every i.
-    products: Vec<f64>,
-    crossed: Vec<f64>,
-    /// The product of the last gradient with every vector.
-    gradient_dots: Vec<f64>,
-    gradient_norm: f64,
-
-    gamma: f64,
-    first_matrix: Option<f64>,
-    work: Vec<f64>,
-    /// 1 / s·y of each pair; 0 for one without positive curvature, which is passed over.
-    rhos: Vec<f64>,
+    /// The rows of the s and of the y in use, newest first.
+    s_rows: Vec<usize>,
+    y_rows: Vec<usize>,
+    /// How many of the newest columns are yet to be measured, and the entries that were free for the others.
+    unmeasured: usize,
+    free: Vec<bool>,
+    first_matrix: FirstMatrix,
+    diagonal: Diagonal<T>,
+    steps: usize,
+    /// Room for the recursion.
+    totals: Vec<f64>,
     alphas: Vec<f64>,
     weights: Vec<T>,
 }
 
 impl<T: Scalar> Pairs<T> {
-    pub(super) fn new(memory: usize, length: usize, first_matrix: Option<f64>) -> Result<Self> {
-        let history = History::new(2 * memory, length).ok_or_else(|| {
+    pub(in crate::direction) fn new(memory: usize, length: usize, first_matrix: FirstMatrix) -> Result<Self> {
+        let sums = OWN_SUMS + memory + memory * memory;
+        let history = History::new(2 * memory, length, sums).ok_or_else(|| {
             fault!(InvalidInput, "no memory for {memory} L-BFGS pairs of {length} entries; use fewer")
         })?;
-        Ok(Self {
+        let mut this = Self {
             history,
             memory,
-            count: 0,
-            next: 0,
-            age: 0,
-            units: vec![T::zero(); length],
-            uniform: true,
-            products: vec![0.0; 2 * memory * memory],
-            crossed: vec![0.0; memory * memory],
-            gradient_dots: vec![0.0; 2 * memory],
-            gradient_norm: 1.0,
-
-            gamma: first_matrix.unwrap_or(0.0),
+            s_rows: Vec::with_capacity(memory),
+            y_rows: Vec::with_capacity(memory),
+            unmeasured: 0,
+            free: vec![false; length],
             first_matrix,
-            work: vec![0.0; 2 * memory],
-            rhos: vec![0.0; memory],
+            diagonal: Diagonal::new(length),
+            steps: 0,
+            totals: vec![0.0; sums],
             alphas: vec![0.0; memory],
-            weights: vec![T::zero(); 2 * memory],
-        })
+            weights: vec![T::zero(); memory],
+        };
+        this.forget();
+        Ok(this)
     }
 
-    pub(super) fn forget(&mut self) {
-        (self.count, self.next, self.age) = (0, 0, 0);
-        self.gamma = self.first_matrix.unwrap_or(0.0);
+    pub(in crate::direction) fn forget(&mut self) {
+        self.s_rows.clear();
+        self.y_rows.clear();
+        (self.unmeasured, self.steps) = (0, 0);
+        self.diagonal.reset(if let FirstMatrix::Fixed(scale) = self.first_matrix { Some(scale) } else { None });
     }
 
-    pub(super) fn is_scaled(&self) -> bool {
-        self.gamma > 0.0
+    pub(in crate::direction) fn is_scaled(&self) -> bool {
+        self.diagonal.is_scaled()
     }
 
-    /// Takes `[x⁺, x, g⁺, g]`. Without a penalty g⁺ is the next gradient, so the same pass takes its products.
-    pub(super) fn learn(&mut self, [to, from, after, before]: [&[T]; 4], is_penalized: bool) {
-        // A pair may be multiplied by any factor. This one keeps y·y in range at any scale of the objective.
-        let (slot, factor) = (self.next, T::narrow(1.0 / self.gradient_norm));
-        (self.count, self.age) = (self.count.max(slot + 1), self.age + 1);
-        self.next = if slot + 1 == self.memory { 0 } else { slot + 1 };
-        let used = if is_penalized { 0 } else { 2 * self.count };
-        let pair = Some(Pair { index: 2 * slot, factor, ends: [to, from, before] });
-        let own = self
-            .history
-            .dots(Pass { v: after, units: (!self.uniform).then_some(&self.units), pair }, &mut self.work[..used]);
-        // y is the change of the gradient, so its products are the changes of the gradient's.
-        let row = &mut self.products[slot * 2 * self.memory..];
-        for ((product, old), &new) in row.iter_mut().zip(&mut self.gradient_dots).zip(&self.work[..used]) {
-            *product = factor.widen() * (new - core::mem::replace(old, new));
+    /// Makes room for a newest pair, and returns the row of its s.
+    fn push(&mut self) -> usize {
+        let count = self.s_rows.len();
+        let row = if count < self.memory { 2 * count } else { self.s_rows[count - 1] };
+        for (rows, row) in [(&mut self.s_rows, row), (&mut self.y_rows, row + 1)] {
+            rows.truncate(self.memory - 1);
+            rows.insert(0, row);
         }
-        row[2 * slot..][..2].copy_from_slice(&own);
-        self.mirror(slot);
+        self.unmeasured = self.s_rows.len().min(self.unmeasured + 1);
+        row
     }
 
-    pub(super) fn direct(&mut self, at: Position<'_, impl Parameters<Scalar = T>>, out: &mut [T]) {
-        let (gradient, free) = (at.gradient.entries(), at.free);
-        let mut is_stale = free.is_some_and(|free| !self.amend(free, at.flipped));
-        if self.count == 0 && self.first_matrix.is_none() {
-            self.adopt_units(at.x.entries());
-        } else if self.age >= RESCALE_PERIOD && self.first_matrix.is_none() {
-            is_stale |= self.rescale(out);
+    /// Keeps a step, with its y multiplied by `stiffness`.
+    #[inline(never)]
+    pub(in crate::direction) fn learn(&mut self, secant: &Secant<'_, impl Parameters<Scalar = T>>, stiffness: f64) {
+        let (row, ends, is_penalized) = (self.push(), secant.ends(), secant.free.is_some());
+        self.steps += 1;
+        let is_learning = matches!(self.first_matrix, FirstMatrix::LearnedAfter(plain) if self.steps > plain);
+        if is_learning {
+            self.diagonal.spell_out();
         }
-        if is_stale {
-            (0..self.count).for_each(|slot| self.measure(slot, free, out));
-        } else if free.is_some() && self.count > 0 {
-            self.measure(self.slot(0), free, out);
-        }
-        let used = 2 * self.count;
-        if is_stale || free.is_some() {
-            let pass = Pass { v: gradient, units: (!self.uniform).then_some(&self.units), pair: None };
-            self.history.dots(pass, &mut self.gradient_dots[..used]);
-        }
-        self.gradient_norm = at.gradient_norm;
-        self.recurse();
-        let gamma = T::narrow(if self.is_scaled() { -self.gamma } else { -1.0 / at.gradient_norm });
-        self.history.combine(out, gamma, gradient, (!self.uniform).then_some(&self.units), &self.weights[..used]);
-    }
-
-    /// The slot that was written `back` steps before the newest.
-    fn slot(&self, back: usize) -> usize {
-        if back < self.next { self.next - 1 - back } else { self.next + self.memory - 1 - back }
-    }
-
-    fn adopt_units(&mut self, sizes: &[T]) {
-        let magnitudes = Magnitudes::of(sizes);
-        self.uniform = magnitudes.is_uniform();
-        if !self.uniform {
-            self.units.iter_mut().zip(sizes).for_each(|(unit, &size)| *unit = T::narrow(magnitudes.relative(size)));
+        let diagonal = &self.diagonal;
+        self.history.pass(&mut [], &|Tile { run, mut rows, sums }, _| {
+            let [s, y] = rows.pair_mut(row);
+            sums[0] = vector::differences([s, y], ends.map(|end| &end[run.clone()]), T::narrow(stiffness));
+            if is_learning {
+                sums[1..OWN_SUMS].copy_from_slice(&diagonal.squares(run, s, y, is_penalized));
+            }
+        });
+        if is_learning && let &[sy, y_squares, s_squares] = self.history.totals(0..OWN_SUMS, &mut self.totals) {
+            self.diagonal.learn(&mut self.history, row, [sy, y_squares, s_squares], is_penalized);
         }
     }
 
-    /// Takes each variable's unit from its curvature over the pairs, √(Σs² / Σy²), which is exact for a diagonal
-    /// Hessian. Returns whether the pairs changed.
-    fn rescale(&mut self, sizes: &mut [T]) -> bool {
-        self.age = 0;
-        self.history.root_ratios(self.count, sizes);
-        let was_uniform = self.uniform;
-        if !was_uniform {
-            sizes
-                .iter_mut()
-                .zip(&mut self.units)
-                .for_each(|(size, unit)| (*size, *unit) = (*size * *unit, unit.recip()));
-            self.convert();
+    #[inline(never)]
+    pub(in crate::direction) fn direct<P: Parameters<Scalar = T>>(&mut self, at: Position<'_, P>, direction: &mut P) {
+        let (gradient, out) = (at.gradient.entries(), direction.entries_mut());
+        if !self.is_scaled() {
+            let is_first = self.s_rows.is_empty();
+            self.diagonal.guess(is_first.then(|| at.x.entries()), gradient, at.gradient_norm);
         }
-        self.adopt_units(sizes);
-        if !self.uniform {
-            self.convert();
-        }
-        !(was_uniform && self.uniform)
+        self.measure(gradient, at.free, out);
+        self.first_loop();
+        let Self { history, y_rows, weights, diagonal, .. } = self;
+        history.pass(out, &|Tile { run, rows, sums }, out| {
+            out.copy_from_slice(&gradient[run.clone()]);
+            rows.combine(out, y_rows, weights);
+            diagonal.negated_product(run.clone(), out);
+            at.free.inspect(|free| vector::mask(out, &free[run]));
+            rows.dots(out, y_rows, &mut sums[OWN_SUMS..]);
+        });
+        self.second_loop();
+        let Self { history, s_rows, weights, .. } = self;
+        history.pass(out, &|tile, out| tile.rows.combine(out, s_rows, weights));
     }
 
-    /// Puts every pair into `units`.
-    fn convert(&mut self) {
-        for index in 0..2 * self.count {
-            self.history.visit(index, self.units.len(), |run, stored| {
-                let entries = stored.iter_mut().zip(&self.units[run]);
-                entries.for_each(|(entry, &unit)| *entry = if index % 2 == 0 { *entry / unit } else { *entry * unit });
-            });
-        }
+    /// Brings the table up to date, and takes the products Sᵀg and the newest y·H₀y.
+    fn measure(&mut self, gradient: &[T], free: Option<&[bool]>, scratch: &mut [T]) {
+        let Self { history, memory, s_rows, y_rows, unmeasured, free: was_free, diagonal, .. } = self;
+        history.pass(scratch, &|Tile { run, rows, sums }, masked| {
+            let free = free.map(|free| &free[run.clone()]);
+            let has_changed = free.is_some_and(|free| *free != was_free[run.clone()]);
+            let columns = if has_changed { y_rows.len() } else { (*unmeasured).max(1) };
+            for (age, &row) in y_rows.iter().enumerate().take(columns) {
+                let mut y = rows.get(row);
+                if let Some(free) = free {
+                    masked.copy_from_slice(y);
+                    vector::mask(masked, free);
+                    y = masked;
+                }
+                rows.dots(y, &s_rows[age..], &mut sums[OWN_SUMS + *memory * (1 + row / 2)..]);
+                if age == 0 {
+                    sums[0] = diagonal.square(run.clone(), y);
+                }
+            }
+            rows.dots(&gradient[run], s_rows, &mut sums[OWN_SUMS..]);
+        });
+        *unmeasured = 0;
+        free.inspect(|free| was_free.copy_from_slice(free));
     }
 
-    /// Adds the freed entries to the products, and takes out the held ones.
-    /// Returns false if measuring them anew is cheaper, or needed because digits cancelled.
-    fn amend(&mut self, free: &[bool], flipped: &[usize]) -> bool {
-        if flipped.is_empty() || 4 * flipped.len() > free.len() {
-            return flipped.is_empty();
-        }
-        let (count, width) = (self.count, 2 * self.memory);
-        (0..count).for_each(|slot| self.alphas[slot] = self.products[slot * width + 2 * slot + 1]);
-        for &index in flipped {
-            let (entries, sign) = (&mut self.work[..2 * count], if free[index] { 1.0 } else { -1.0 });
-            self.history.entries(index, entries);
-            for (row, pair) in self.products.chunks_exact_mut(width).zip(entries.chunks_exact(2)) {
-                row.iter_mut().zip(&*entries).for_each(|(product, entry)| *product += sign * pair[1] * entry);
+    /// Newest to oldest, αⱼ = ρⱼ sⱼ·(g - Σ αᵢyᵢ), over the newer i. Leaves -α as the weights.
+    fn first_loop(&mut self) {
+        let (count, memory) = (self.s_rows.len(), self.memory);
+        let sums = self.history.totals(0..OWN_SUMS + memory * (1 + count), &mut self.totals);
+        self.alphas[..count].copy_from_slice(&sums[OWN_SUMS..][..count]);
+        for (age, row) in self.s_rows.iter().enumerate() {
+            let (column, alphas) = (&sums[OWN_SUMS + memory * (1 + row / 2)..], &mut self.alphas[age..count]);
+            let alpha = alphas[0] * rho::<T>(column[0]);
+            alphas.iter_mut().zip(column).for_each(|(older, product)| *older -= alpha * product);
+            (alphas[0], self.weights[age]) = (alpha, T::narrow(-alpha));
+            if age == 0 && matches!(self.first_matrix, FirstMatrix::LearnedAfter(_)) {
+                self.diagonal.rescale(column[0] / sums[0]);
             }
         }
-        (0..count).for_each(|slot| self.mirror(slot));
-        (0..count).all(|slot| self.products[slot * width + 2 * slot + 1] > 1e-3 * self.alphas[slot])
     }
 
-    /// Takes the products of one y, over the free entries only, with every vector.
-    fn measure(&mut self, slot: usize, free: Option<&[bool]>, y: &mut [T]) {
-        self.history.visit(2 * slot + 1, y.len(), |run, stored| y[run].copy_from_slice(stored));
-        y.iter_mut().zip(free.unwrap_or_default()).for_each(|(y, &free)| *y = if free { *y } else { T::zero() });
-        self.history.dots(
-            Pass { v: y, units: None, pair: None },
-            &mut self.products[slot * 2 * self.memory..][..2 * self.count],
-        );
-        self.mirror(slot);
-    }
-
-    /// Copies a row of `products` to where the other rows and `crossed` hold the same numbers.
-    fn mirror(&mut self, slot: usize) {
-        let width = 2 * self.memory;
-        let (sy, yy) = (self.products[slot * width + 2 * slot], self.products[slot * width + 2 * slot + 1]);
-        self.rhos[slot] = if yy > 0.0 && sy > 0.0 && T::narrow(sy / yy).is_normal() { 1.0 / sy } else { 0.0 };
-        for other in 0..self.count {
-            self.crossed[other * self.memory + slot] = self.products[slot * width + 2 * other];
-            self.products[other * width + 2 * slot + 1] = self.products[slot * width + 2 * other + 1];
+    /// Oldest to newest, βⱼ = ρⱼ yⱼ·(r + Σ (αᵢ - βᵢ)sᵢ), over the older i. Leaves β - α as the weights.
+    fn second_loop(&mut self) {
+        let (count, memory) = (self.s_rows.len(), self.memory);
+        let sums = self.history.totals(OWN_SUMS..OWN_SUMS + memory * (1 + count), &mut self.totals);
+        for (age, row) in self.s_rows.iter().enumerate().rev() {
+            let column = &sums[memory * (1 + row / 2)..][..count - age];
+            let older = vector::dot(&self.alphas[age + 1..count], &column[1..]);
+            // The pass has taken the products with -r.
+            self.alphas[age] -= (older - sums[age]) * rho::<T>(column[0]);
+            self.weights[age] = T::narrow(-self.alphas[age]);
         }
     }
 
-    /// The two-loop recursion, on `work` as the products of the running vector. Leaves the `weights` of -Hg.
-    fn recurse(&mut self) {
-        let (count, width) = (self.count, 2 * self.memory);
-        let mut newest = self.first_matrix;
-        self.work.copy_from_slice(&self.gradient_dots);
-        for back in 0..count {
-            let slot = self.slot(back);
-            let (row, rho) = (&self.products[slot * width..][..2 * count], self.rhos[slot]);
-            self.alphas[slot] = 0.0;
-            if rho > 0.0 {
-                let alpha = rho * self.work[2 * slot];
-                self.work.iter_mut().zip(row).for_each(|(entry, product)| *entry -= alpha * product);
-                self.alphas[slot] = alpha;
-                newest.get_or_insert_with(|| row[2 * slot] / row[2 * slot + 1]);
+    pub(in crate::direction) fn record(&mut self, archive: &mut Archive) {
+        let mut count = self.s_rows.len();
+        archive.count("lbfgs.count", &mut count, self.memory);
+        archive.counter("lbfgs.steps", &mut self.steps);
+        while self.s_rows.len() < count {
+            self.push();
+        }
+        let mut entries = vec![T::zero(); self.free.len()];
+        for (age, &row) in self.s_rows.iter().enumerate() {
+            for (side, name) in ["s", "y"].into_iter().enumerate() {
+                self.history.pass(&mut entries, &|tile, part| part.copy_from_slice(tile.rows.get(row + side)));
+                archive.floats(&format!("lbfgs.{name}{age}"), &mut entries);
+                self.history.pass(&mut entries, &|mut tile, part| tile.rows.pair_mut(row)[side].copy_from_slice(part));
             }
         }
-        self.gamma = newest.unwrap_or(0.0);
-        (0..count).for_each(|slot| self.work[slot] = self.gamma * self.work[2 * slot + 1]);
-        for back in (0..count).rev() {
-            let slot = self.slot(back);
-            let (rho, alpha) = (self.rhos[slot], self.alphas[slot]);
-            let weight = alpha - rho * self.work[slot];
-            let row = &self.crossed[slot * self.memory..][..count];
-            self.work.iter_mut().zip(row).for_each(|(work, product)| *work += weight * product);
-            self.weights[2 * slot..][..2].copy_from_slice(&[-weight, self.gamma * alpha].map(T::narrow));
-        }
+        self.diagonal.record(archive);
     }
+}
 
-    pub(super) fn record(&mut self, archive: &mut Archive) {
-        let length = self.units.len();
-        archive.count("lbfgs.count", &mut self.count, self.memory);
-        archive.count("lbfgs.next", &mut self.next, self.count.min(self.memory - 1));
-        archive.count("lbfgs.age", &mut self.age, usize::MAX / 2);
-        let mut entries = vec![T::zero(); length];
-        for index in 0..2 * self.count {
-            self.history.visit(index, length, |run, stored| entries[run].copy_from_slice(stored));
-            archive.floats(&format!("lbfgs.{}{}", ["s", "y"][index % 2], index / 2), &mut entries);
-            self.history.visit(index, length, |run, stored| stored.copy_from_slice(&entries[run]));
-        }
-        archive.flag("lbfgs.uniform", &mut self.uniform);
-        if !self.uniform {
-            archive.floats("lbfgs.units", &mut self.units);
-        }
-        archive.floats("lbfgs.products", &mut self.products);
-        archive.floats("lbfgs.crossed", &mut self.crossed);
-        archive.floats("lbfgs.rhos", &mut self.rhos);
-        archive.floats("lbfgs.gradient_dots", &mut self.gradient_dots);
-
-        archive.float("lbfgs.gamma", &mut self.gamma);
-    }
+/// 1 / s·y; 0 for a pair without positive curvature, which is thereby passed over.
+#[inline]
+fn rho<T: Scalar>(sy: f64) -> f64 {
+    if sy > 0.0 && T::narrow(sy).is_normal() { 1.0 / sy } else { 0.0 }
 }

@@ -1,0 +1,130 @@
+//! The diagonal matrix H₀ that L-BFGS starts each direction from.
+
+use crate::archive::Archive;
+use crate::error::fault;
+use crate::kernel::history::{History, Tile};
+use crate::kernel::{sweep, vector};
+use crate::magnitude::Magnitudes;
+use crate::parameters::Scalar;
+use alloc::vec::Vec;
+use core::ops::Range;
+
+/// H₀ = γ / b, entry by entry.
+#[derive(Debug)]
+pub(super) struct Diagonal<T> {
+    gamma: f64,
+    /// b, or nothing while that is all ones.
+    curvatures: Vec<T>,
+    length: usize,
+    /// Whether γ has the scale of the problem.
+    is_scaled: bool,
+}
+
+impl<T: Scalar> Diagonal<T> {
+    pub(super) fn new(length: usize) -> Self {
+        Self { gamma: 1.0, curvatures: Vec::with_capacity(length), length, is_scaled: false }
+    }
+
+    /// Back to the identity, or to this multiple of it.
+    pub(super) fn reset(&mut self, scale: Option<f64>) {
+        (self.gamma, self.is_scaled) = (scale.unwrap_or(1.0), scale.is_some());
+        self.curvatures.clear();
+    }
+
+    pub(super) fn is_scaled(&self) -> bool {
+        self.is_scaled
+    }
+
+    /// Before any step has shown a scale: follows the squared sizes of `x`, if given, and keeps the direction in range.
+    pub(super) fn guess(&mut self, x: Option<&[T]>, gradient: &[T], gradient_norm: f64) {
+        self.gamma = 1.0 / gradient_norm;
+        let Some(x) = x else { return };
+        let magnitudes = Magnitudes::confirmed(x, gradient);
+        self.curvatures.clear();
+        if !magnitudes.is_uniform() {
+            self.curvatures
+                .extend(x.iter().map(|&x| magnitudes.relative(x)).map(|size| T::narrow(1.0 / (size * size))));
+        }
+    }
+
+    /// Multiplies H₀ by `factor`, unless that is of no use.
+    pub(super) fn rescale(&mut self, factor: f64) {
+        if factor > 0.0 && T::narrow(self.gamma * factor).is_normal() {
+            (self.gamma, self.is_scaled) = (self.gamma * factor, true);
+        }
+    }
+
+    /// `v ← -H₀v`, for this `run` of entries.
+    pub(super) fn negated_product(&self, run: Range<usize>, v: &mut [T]) {
+        let factor = T::narrow(-self.gamma);
+        let Some(curvatures) = self.curvatures.get(run) else { return vector::scale(v, factor) };
+        sweep([v], [curvatures], move |[v], [b]| {
+            *v = factor * *v / b;
+            []
+        });
+    }
+
+    /// y·H₀y, over this `run` of entries.
+    pub(super) fn square(&self, run: Range<usize>, y: &[T]) -> f64 {
+        let gamma = T::narrow(self.gamma);
+        match self.curvatures.get(run) {
+            Some(curvatures) => sweep([], [y, curvatures], move |_, [y, b]| [y * (gamma * y / b)])[0],
+            None => sweep([], [y], move |_, [y]| [y * (gamma * y)])[0],
+        }
+    }
+
+    /// Gives each entry a number of its own, as [`squares`](Self::squares) and [`learn`](Self::learn) need.
+    pub(super) fn spell_out(&mut self) {
+        self.curvatures.resize(self.length, T::one());
+    }
+
+    /// y·H₀y and s·H₀⁻¹s, over this `run` of entries.
+    pub(super) fn squares(&self, run: Range<usize>, s: &[T], y: &[T], is_penalized: bool) -> [f64; 2] {
+        let terms = terms(self.gamma, is_penalized);
+        sweep([], [s, y, &self.curvatures[run]], move |_, entries| terms(entries))
+    }
+
+    /// Takes the diagonal of the BFGS update by the pair at `row`, given its s·y and its [`squares`](Self::squares).
+    /// Gilbert and Lemaréchal, *Some numerical experiments with variable-storage quasi-Newton algorithms*, 1989.
+    pub(super) fn learn(&mut self, history: &mut History<T>, row: usize, sums: [f64; 3], is_penalized: bool) {
+        let [sy, y_squares, s_squares] = sums;
+        let factors = [y_squares / sy / self.gamma, 1.0 / y_squares, 1.0 / s_squares].map(T::narrow);
+        if !factors.iter().all(|factor| factor.is_normal() && *factor > T::zero()) {
+            return;
+        }
+        let (terms, [level, per_y, per_s]) = (terms(self.gamma, is_penalized), factors);
+        history.pass(&mut self.curvatures, &|Tile { rows, .. }, curvatures| {
+            sweep([curvatures], [rows.get(row), rows.get(row + 1)], move |[b], [s, y]| {
+                let [of_y, of_s] = terms([s, y, *b]);
+                // Where one entry is the whole step, the subtraction leaves only rounding.
+                let kept = (T::one() - per_s * of_s).max(T::epsilon());
+                *b = (level * *b * (kept + per_y * of_y))
+                    .max(T::min_positive_value())
+                    .min(num_traits::Float::max_value());
+                []
+            });
+        });
+        (self.gamma, self.is_scaled) = (1.0, true);
+    }
+
+    pub(super) fn record(&mut self, archive: &mut Archive) {
+        let mut gamma = if self.is_scaled { self.gamma } else { 0.0 };
+        archive.float("lbfgs.gamma", &mut gamma);
+        (self.gamma, self.is_scaled) = if gamma > 0.0 { (gamma, true) } else { (self.gamma, false) };
+        archive.list("lbfgs.diagonal", &mut self.curvatures);
+        if ![0, self.length].contains(&self.curvatures.len()) {
+            archive
+                .refuse(fault!(InvalidInput, "the checkpoint is truncated or of another size: see `lbfgs.diagonal`"));
+        }
+    }
+}
+
+/// One entry's terms in y·H₀y and s·H₀⁻¹s. An entry that a penalty has held has none.
+#[inline(always)]
+fn terms<T: Scalar>(gamma: f64, is_penalized: bool) -> impl Fn([T; 3]) -> [T; 2] + Copy + Send + Sync {
+    let (gamma, inverse) = (T::narrow(gamma), T::narrow(1.0 / gamma));
+    move |[s, y, b]| {
+        let y = if is_penalized & (s == T::zero()) { T::zero() } else { y };
+        [y * (gamma * y / b), s * (inverse * s * b)]
+    }
+}
