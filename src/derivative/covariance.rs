@@ -5,6 +5,7 @@
 
 use super::curvature::Spectrum;
 use super::noise::precision;
+use super::power::HALF_DIGITS;
 use super::stencil::Goal;
 use super::surface::{Bounds, Checked, Curvature, Surface, second_derivative};
 use crate::error::{Error, Result, fault};
@@ -29,6 +30,8 @@ const MOST_RISE: f64 = 0.1;
 const WIDE_RESIDUAL: f64 = 2.5e-4;
 /// Two wide steps away, the value must have risen by this share of itself, or by ½. A shallower dip is a ripple.
 const LEAST_DEPTH: f64 = 0.02;
+/// The rounding of an eigenvalue, as a share of the largest. It grows only slowly with the size of the matrix.
+const EIGENVALUE_ROUNDING: f64 = 16.0 * f64::EPSILON;
 /// An error names the parameters that have at least this share of the largest part in an undetermined direction.
 const NAMED_SHARE: f64 = 0.05;
 const MOST_NAMED: usize = 12;
@@ -84,7 +87,7 @@ fn inverse_hessian<T: Scalar>(surface: &Surface<'_, T>, free: &[usize]) -> Resul
         for _ in 0..MOST_ROUNDS {
             let curvature = match is_wide {
                 false => surface.curvature(&axes.step_basis())?,
-                true => surface.curvature_from_values(&axes.step_basis(), 1.0, wide)?,
+                true => surface.curvature_from_values(&axes.step_basis(), wide)?,
             };
             is_accurate = axes.turn(&curvature)?;
             if is_accurate {
@@ -121,7 +124,7 @@ struct Axes {
 
 impl Axes {
     fn new<T: Scalar>(basis: DMatrix<f64>, value: f64) -> Self {
-        let (size, least_rise) = (value.abs(), precision::<T>(0.5) * value.abs());
+        let (size, least_rise) = (value.abs(), precision::<T>(HALF_DIGITS) * value.abs());
         Self { basis, suspects: Vec::new(), curves_down: false, units: Vec::new(), size, reach: 1.0, least_rise }
     }
 
@@ -149,7 +152,7 @@ impl Axes {
             self.reach = octave(Float::sqrt((2.0 * MOST_RISE * size).min(self.least_rise.max(1.0))));
         }
         // The errors of the entries are independent, and the eigenvalues have a rounding of their own.
-        let rounding = 16.0 * f64::EPSILON * eigenvalues.amax();
+        let rounding = EIGENVALUE_ROUNDING * eigenvalues.amax();
         let scaled = curvature
             .errors
             .map_with_location(|i, j, error| Float::powi(error * spectrum.units[i] * spectrum.units[j], 2));
@@ -202,7 +205,9 @@ impl Axes {
     fn refusal(&self) -> Error {
         let cause = match self.curves_down {
             true => "curves downward there, so x is not its minimum",
-            false => "has no steady curvature there: it is flat, noisy or kinked, or x is not its minimum",
+            false => {
+                "has no steady curvature there: it is flat, noisy or kinked, or x is next to a bound or no minimum"
+            }
         };
         let named = list(&self.suspects);
         fault!(NotConverged, "the data do not determine {named}: the loss {cause}; fix a parameter, or fit again")

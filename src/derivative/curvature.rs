@@ -12,8 +12,13 @@ use num_traits::Float;
 
 /// An eigenvalue counts once it is this many times its estimated error.
 const SIGNIFICANCE: f64 = 4.0;
+/// A gradient that cancels to zero has more rounding than its size shows. So an eigenvalue must also show in about the
+/// first half of the digits, as a power of ε.
+const LEAST_EIGENVALUE: f64 = 0.55;
 /// Each round of equilibration halves the logarithm of the imbalance, which starts below 2¹¹.
 const BALANCING_ROUNDS: usize = 16;
+/// The QR algorithm needs two or three for each eigenvalue.
+const MOST_SWEEPS: usize = 100;
 
 /// What the Hessian says of a point where the gradient vanishes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -110,8 +115,7 @@ fn kind_on<T: Scalar>(surface: &Surface<'_, T>) -> Result<StationaryKind> {
     let Some(spectrum) = Spectrum::of(&curvature).filter(|_| curvature.is_resolved) else {
         return Ok(StationaryKind::Undetermined);
     };
-    // A gradient that cancels to zero has more rounding than its size shows.
-    let error = SIGNIFICANCE * spectrum.norm(&curvature.errors) + precision::<T>(0.55);
+    let error = SIGNIFICANCE * spectrum.norm(&curvature.errors) + precision::<T>(LEAST_EIGENVALUE);
     let (directions, eigenvalues) = (&axes * spectrum.directions(), &spectrum.eigen.eigenvalues);
     let slopes = directions.tr_mul(&surface.gradient);
     let lengths = slopes.zip_map(eigenvalues, |slope, value| if value.abs() > error { -slope / value } else { 0.0 });
@@ -150,7 +154,7 @@ impl Spectrum {
         });
         // Where eigenvalues are alike, a coupling that is only noise would mix unrelated variables.
         let known = hessian.zip_map(errors, |entry, error| if entry.abs() > error { entry } else { 0.0 });
-        let eigen = rescaled(&known, &units).try_symmetric_eigen(f64::EPSILON, 100 * units.len())?;
+        let eigen = rescaled(&known, &units).try_symmetric_eigen(f64::EPSILON, MOST_SWEEPS * units.len())?;
         Some(Self { units, eigen })
     }
 

@@ -14,9 +14,12 @@ use num_traits::Float;
 /// `&[f64]`. For a function of a slice, write `finite_diff(|x: &Vec<f64>| loss(x))`.
 ///
 /// The step h starts at about ε^⅓ of each variable's magnitude, and adapts to the values seen: it grows where rounding
-/// hides the change, and gains points or shrinks where the loss bends. An entry ordinarily costs two calls, and three
-/// or four next to a minimum. Every call counts as an evaluation. Where the value moves in jumps, as a rounded one
-/// does, the slope is taken over many of them.
+/// or noise hides the change, and shrinks where the loss bends. Where the value moves in jumps, as a rounded one does,
+/// the slope is taken over many of them.
+///
+/// A run remembers each variable's step and curvature, so most of its gradients cost one call an entry. It takes more
+/// only where they gain digits, and ends once the gradient is no larger than its error. Outside a run an entry
+/// ordinarily costs two calls. Every call counts as an evaluation.
 ///
 /// No call leaves the run's [bounds](crate::GradientDescent::bounds). At a bound, or where the loss is NaN or infinite
 /// on one side, differences are one-sided. A variable that seems to have no effect is probed far away, so a loss that

@@ -18,6 +18,9 @@ pub(crate) mod noise;
 #[cfg(feature = "parallel")]
 mod parallel;
 pub(crate) mod partial;
+mod power;
+pub(crate) mod section;
+mod stairs;
 pub(crate) mod stencil;
 mod surface;
 

@@ -3,8 +3,11 @@
 //! A fit gives the step, the noise and the polynomial through the values. A later difference subtracts the terms of that
 //! polynomial which would spoil it. So one call is as exact as the fit was, for as long as those terms stay the same.
 
-use super::noise::precision;
-use super::stencil::{Goal, NOISE_MARGIN, Section, Stencil, exact_spacing};
+use super::interval::best_stencil;
+use super::noise::{TABLE_SPAN, exact_spacing, precision};
+use super::power::{ONE_SIDED_SHARE, ONE_SIDED_STEP};
+use super::section::Section;
+use super::stencil::{Goal, NOISE_MARGIN, Stencil};
 use crate::error::Interrupt;
 use crate::magnitude::octave;
 use crate::parameters::Scalar;
@@ -12,6 +15,8 @@ use num_traits::Float;
 
 /// A step is fitted again once the variable's size, or its curvature, has changed by this factor.
 const MOST_CHANGE: f64 = 16.0;
+/// The slope -3f(0) + 4f(½) - f(1) magnifies the errors of the values by √26.
+const ONE_SIDED_GAIN: f64 = 5.0;
 
 /// What the last fit found.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -110,10 +115,11 @@ impl Partial {
         let (mut step, noise) = (first, request.noise);
         if (shape, request.effort) == (Shape::Smooth, Effort::Fit) {
             section.assume_resolved();
+            // The quadratic term grows as the square of the step. Twice what the goal needs is a margin.
             let shortfall = noise.max(T::PRECISION * request.value.abs()) / (goal.quadratic * self.quadratic.abs());
-            step = self.step * octave(2.0 * Float::sqrt(shortfall)).clamp(1.0, precision::<T>(-1.0 / 6.0));
+            step = self.step * octave(2.0 * Float::sqrt(shortfall)).clamp(1.0, precision::<T>(-ONE_SIDED_SHARE));
         }
-        *self = Self::fitted(&section.differentiate(step, noise, goal)?, at, first, request.value);
+        *self = Self::fitted(&best_stencil(section, step, noise, goal)?, at, first, request.value);
         Ok(())
     }
 
@@ -123,7 +129,9 @@ impl Partial {
             // The search may have gone very far, and the variable may yet come to matter.
             return Self { error, shape: Shape::Flat, at, step: first, ..Self::default() };
         }
-        let shape = if stencil.is_clear() { Shape::Smooth } else { Shape::Unknown };
+        // At a step that noise sets, a polynomial fits a kink too. But its terms do not fall.
+        let is_series = stencil.higher_terms() <= stencil.variation() / 2.0;
+        let shape = if stencil.is_clear() && is_series { Shape::Smooth } else { Shape::Unknown };
         let (noise, size) = (stencil.value_error(), value.abs());
         let Stencil { step, quadratic, cubic, quartic, .. } = *stencil;
         Self { slope, error, shape, at, step, quadratic, cubic, quartic, noise, size }
@@ -142,13 +150,16 @@ impl Partial {
         let step = (share * self.step).max(section.step_limits().0);
         let (offset, change) = section.one_sided(step)?;
         let t = offset / self.step;
-        self.slope = (change - (self.quadratic + (self.cubic + self.quartic * t) * t) * t * t) / offset;
-        self.error = error;
+        let slope = (change - (self.quadratic + (self.cubic + self.quartic * t) * t) * t * t) / offset;
+        // A straight piece, as of Huber's loss, gives no warning of where it ends.
+        let has_bent =
+            self.unit().is_none() && (slope - self.slope).abs() > self.slope.abs() / 2.0 + error + self.error;
+        (self.slope, self.error) = (slope, error);
         // Rounding may move the step by a little, and a limit by any amount.
-        Ok(self.slope.is_finite() && offset.abs() >= step / 2.0)
+        Ok(slope.is_finite() && offset.abs() >= step / 2.0 && !has_bent)
     }
 
-    /// Returns false if the values show that the last fit no longer holds, or if one side has none.
+    /// Returns false if the values show that the last fit no longer holds, or if one is not finite.
     fn central<T: Scalar>(
         &mut self,
         section: &mut Section<'_, T>,
@@ -156,16 +167,22 @@ impl Partial {
         request: &Request,
     ) -> Result<bool, Interrupt> {
         let (share, error) = self.plan::<T>(request);
-        let parabola = section.central((share * self.step).max(section.step_limits().0))?;
-        let t = parabola.step / self.step;
-        let quadratic = parabola.quadratic / (t * t) - self.quartic * t * t;
+        let samples = section.two_values((share * self.step).max(section.step_limits().0))?;
+        // Without the higher terms, the chord to t has the slope linear + quadratic·t.
+        let [(t, chord), (s, other_chord)] = samples.map(|(offset, change)| {
+            let t = offset / self.step;
+            (t, change / t - (self.cubic + self.quartic * t) * t * t)
+        });
+        let quadratic = (chord - other_chord) / (t - s);
         let (old, new) = (self.quadratic.abs(), quadratic.abs());
-        (self.slope, self.error) = ((parabola.linear - self.cubic * t * t * t) / parabola.step, error);
+        let gain = if t * s > 0.0 { ONE_SIDED_GAIN } else { 1.0 };
+        (self.slope, self.error) = ((other_chord * t - chord * s) / (t - s) / self.step, gain * error);
         (self.at, self.quadratic) = (at, quadratic);
-        let hidden = NOISE_MARGIN * self.value_error::<T>(request.value) / (t * t);
+        let hidden = gain * NOISE_MARGIN * self.value_error::<T>(request.value) / (t * t);
         Ok(self.slope.is_finite() && old.max(new) <= MOST_CHANGE * old.min(new) + hidden)
     }
 
+    /// The error of a value of this size. The part that is its own rounding changes with it.
     fn value_error<T: Scalar>(&self, value: f64) -> f64 {
         (self.noise - T::PRECISION * self.size).max(0.0) + T::PRECISION * value.abs()
     }
@@ -173,21 +190,31 @@ impl Partial {
     /// The share of the fitted step at which the terms that have drifted are as large as the noise, and the error there.
     fn plan<T: Scalar>(&self, request: &Request) -> (f64, f64) {
         let noise = self.value_error::<T>(request.value);
+        // One value and the centre's enter with weights of 1, where those of a central difference have ½.
         let (noise, quadratic, cubic) = match request.effort {
             Effort::OneSided => (2.0 * noise, request.drift, request.higher_drift),
             Effort::Central => (noise, 0.0, request.higher_drift),
             Effort::Fit => (noise, 0.0, 0.0),
         };
-        let (quadratic, cubic) = (quadratic * self.quadratic.abs(), cubic * (self.cubic.abs() + self.quartic.abs()));
+        let (quadratic, cubic) = (quadratic * self.quadratic.abs(), cubic * self.typical_cubic::<T>(request.value));
         let share = Float::sqrt(noise / quadratic).min(octave(Float::cbrt(noise / cubic))).min(1.0);
         // Near a value of zero, the noise that was measured is no guide to the noise a little farther away.
         let share = share.max(self.short_step::<T>() / self.step);
         (share, (noise + (quadratic + cubic * share) * share * share) / (share * self.step))
     }
 
+    /// The size of the cubic term nearby. It vanishes at the bottom of an even function, but the terms of a Taylor
+    /// series otherwise fall about geometrically.
+    fn typical_cubic<T: Scalar>(&self, value: f64) -> f64 {
+        let quartic = self.quartic.abs();
+        let is_visible = quartic > NOISE_MARGIN * self.value_error::<T>(value);
+        self.cubic.abs()
+            + if is_visible { Float::sqrt(quartic) * Float::sqrt(self.quadratic.abs().max(quartic)) } else { quartic }
+    }
+
     /// The textbook's one-sided step, √ε of the variable, unless the fit shows that to be too long.
     fn short_step<T: Scalar>(&self) -> f64 {
-        (precision::<T>(0.5) * self.at.abs()).min(precision::<T>(1.0 / 6.0) * self.step)
+        (precision::<T>(ONE_SIDED_STEP) * self.at.abs()).min(precision::<T>(ONE_SIDED_SHARE) * self.step)
     }
 
     /// The error that the slope would have under that `request`.
@@ -213,18 +240,27 @@ impl Partial {
     /// The share of the curvature that may change as the variable moves to `at`.
     /// It is taken to change by itself over the variable's size, or sooner if the cubic term says so.
     pub(crate) fn drift<T: Scalar>(&self, at: f64, value: f64) -> f64 {
-        let is_curved = self.cubic.abs() > NOISE_MARGIN * self.value_error::<T>(value);
-        let steps = if is_curved { (self.quadratic / (3.0 * self.cubic)).abs().max(1.0) } else { f64::INFINITY };
+        let cubic = self.typical_cubic::<T>(value);
+        let is_visible = cubic > NOISE_MARGIN * self.value_error::<T>(value);
+        // Over t steps, the quadratic term changes by 3·cubic·t.
+        let steps = if is_visible { (self.quadratic.abs() / (3.0 * cubic)).max(1.0) } else { f64::INFINITY };
         let length = self.at.abs().max(self.step).min(steps * self.step);
         if at == self.at { 0.0 } else { ((at - self.at).abs() / length).min(1.0) }
     }
 
-    /// A displacement that changes every rounding error, and shows no feature of the function. Zero if none is known.
-    pub(crate) fn noise_spacing<T: Scalar>(&self, at: f64, value: f64) -> f64 {
+    /// A `share` of a displacement that changes every rounding error, and shows no feature of the function.
+    /// Zero if none is known.
+    pub(crate) fn noise_spacing<T: Scalar>(&self, at: f64, value: f64, share: f64) -> f64 {
         let holds = self.shape == Shape::Smooth && !self.has_changed_size::<T>(at, value);
-        // The noise grows with the value, which must therefore stay about the same over the table's ten spacings.
-        let share = precision::<T>(1.0 / 6.0).min(Float::sqrt((value / self.quadratic).abs()) / 10.0);
+        // The noise grows with the value, which must therefore stay about the same over the whole table.
+        let share =
+            share * precision::<T>(ONE_SIDED_SHARE).min(Float::sqrt((value / self.quadratic).abs()) / TABLE_SPAN);
         if holds { exact_spacing::<T>(share * self.step, at) } else { 0.0 }
+    }
+
+    /// By how much the spacing of a noise table may grow, for the table to span about a fitted step.
+    pub(crate) fn most_widening<T: Scalar>() -> f64 {
+        precision::<T>(-ONE_SIDED_SHARE) / octave(TABLE_SPAN)
     }
 
     pub(crate) fn to_numbers(self) -> [f64; Self::NUMBERS] {

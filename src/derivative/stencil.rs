@@ -1,8 +1,9 @@
 //! The derivatives of a function of one variable, from its values at one step.
 
-use super::noise::{self, grain, precision};
+use super::noise::{grain, precision};
+use super::power::{CENTRAL_STEP, HALF_DIGITS, MOST_DIGITS};
+use super::section::Section;
 use crate::error::Interrupt;
-use crate::magnitude::octave;
 use crate::parameters::Scalar;
 use num_traits::Float;
 
@@ -10,31 +11,18 @@ use num_traits::Float;
 /// a staircase fits them all. They have ten bits, so that the nodes of a step that is a power of two are exact.
 const CENTRAL: [f64; 6] = [1.0, -1.0, 633.0 / 1024.0, -633.0 / 1024.0, 291.0 / 1024.0, -291.0 / 1024.0];
 const ONE_SIDED: [f64; 6] = [1.0, 483.0 / 1024.0, 241.0 / 1024.0, 783.0 / 1024.0, 93.0 / 1024.0, 931.0 / 1024.0];
-/// The shortest step, in gaps between floats. It keeps all the nodes apart.
-const SHORTEST_STEP: f64 = 32.0;
 /// A difference of up to this many times the noise is noise. Both are estimated from a few values.
 pub(crate) const NOISE_MARGIN: f64 = 8.0;
 /// Two values cannot show that an odd function, such as tanh, levels off between them. So they are trusted only if
 /// they differ from the centre's by less than this share of it.
 const SMALL_CHANGE: f64 = 0.01;
-
-/// A function of one variable that can fail.
-pub(crate) type Function<'a, T> = &'a mut dyn FnMut(T) -> Result<f64, Interrupt>;
-
-/// A function of one variable, and the point at which its derivatives are wanted.
-pub(crate) struct Section<'a, T> {
-    function: Function<'a, T>,
-    at: T,
-    value: f64,
-    /// The function is never called outside these.
-    limits: (T, T),
-    /// The size of the numbers that a step is added to, which decides how it is rounded.
-    magnitude: f64,
-    /// A step of a likely size for a variable that shows nothing: its own size, and at least 1.
-    unit: f64,
-    /// Whether steps are known to be shorter than any feature of the function.
-    is_resolved: bool,
-}
+/// A derivative is clear if the errors of the values are at most this share of their variation.
+const CLEAR: f64 = 0.02;
+/// A central difference at its best step has an error of ε^⅔ of the linear term, and next to a minimum ε^⅓ of the
+/// quadratic one. Only this share of those digits is asked for, so that a first step within a few octaves is kept.
+const FAIR_SHARE: f64 = 7.0 / 8.0;
+/// Each of n variables can claim only its share of the value. That may cost up to this share of the digits.
+const MOST_SHARED: f64 = 1.0 / 5.0;
 
 /// The polynomial f(x + t·step) ≈ f(x) + linear·t + quadratic·t² + cubic·t³ + quartic·t⁴ + … through the values at one step.
 /// All its numbers that are no step, count or gain are in the units of the value.
@@ -51,7 +39,7 @@ pub(crate) struct Stencil {
     pub(crate) residual: f64,
     /// The error of one value that is known apart from this stencil, and at least its rounding.
     pub(crate) noise: f64,
-    /// What the function loses if it rounds its argument, as x/3 does and x - 3 need not.
+    /// What the function may lose by rounding its argument.
     argument_rounding: f64,
     /// Whether the cubic and quartic terms are the largest, and so large that their rounding is the noise.
     pub(crate) is_overgrown: bool,
@@ -89,6 +77,20 @@ impl Stencil {
         self.variation() == 0.0 && self.residual == 0.0
     }
 
+    /// Whether the polynomial stands out from the errors of the values. At a kink or on a plateau it does not.
+    pub(crate) fn is_clear(&self) -> bool {
+        self.roughness() <= CLEAR
+    }
+
+    pub(crate) fn roughness(&self) -> f64 {
+        self.value_error() / self.variation()
+    }
+
+    /// The size of the cubic and the quartic term.
+    pub(crate) fn higher_terms(&self) -> f64 {
+        self.cubic.abs() + self.quartic.abs()
+    }
+
     /// Whether the highest differences are only noise. If not, the step is too long.
     pub(crate) fn is_smooth(&self) -> bool {
         self.residual <= NOISE_MARGIN * (self.noise + self.argument_rounding) && !self.is_overgrown
@@ -107,6 +109,32 @@ pub(crate) struct Goal {
 }
 
 impl Goal {
+    /// For the slope of a function of so many `variables`.
+    pub(crate) fn slope<T: Scalar>(variables: usize) -> Self {
+        let share = (variables as f64).min(precision::<T>(-MOST_SHARED));
+        Self {
+            linear: share * precision::<T>(FAIR_SHARE * (1.0 - CENTRAL_STEP)),
+            quadratic: precision::<T>(FAIR_SHARE * CENTRAL_STEP),
+            fewest_values: 2,
+            needs_smoothness: false,
+        }
+    }
+
+    /// For the slopes with which a run ends. A narrow valley magnifies their errors by its condition number.
+    pub(crate) fn best_slope<T: Scalar>() -> Self {
+        Self {
+            linear: precision::<T>(MOST_DIGITS),
+            quadratic: precision::<T>(HALF_DIGITS),
+            fewest_values: 4,
+            needs_smoothness: true,
+        }
+    }
+
+    /// For the second derivative, until the error of a value is this `share` of the quadratic term.
+    pub(crate) fn curvature(share: f64) -> Self {
+        Self { linear: 0.0, quadratic: share, fewest_values: 6, needs_smoothness: false }
+    }
+
     pub(crate) fn is_met(&self, stencil: &Stencil, value: f64) -> bool {
         // A parabola that dwarfs the value would excuse ripples that matter at the bottom of it.
         let quadratic = stencil.quadratic.abs().min(if stencil.is_smooth() { f64::INFINITY } else { value.abs() });
@@ -115,112 +143,45 @@ impl Goal {
     }
 }
 
-impl<'a, T: Scalar> Section<'a, T> {
-    /// `value` is the function's value `at` the point.
-    pub(crate) fn new(function: Function<'a, T>, at: T, value: f64) -> Self {
-        let (limits, magnitude) = ((Float::min_value(), Float::max_value()), at.widen().abs());
-        Self { function, at, value, limits, magnitude, unit: magnitude.max(1.0), is_resolved: false }
-    }
-
-    pub(crate) fn between(self, lower: T, upper: T) -> Self {
-        Self { limits: (Float::max(lower, self.limits.0), Float::min(upper, self.limits.1)), ..self }
-    }
-
-    /// For a variable that is a displacement from a point, which has that `magnitude` and `unit` in its terms.
-    pub(crate) fn displacing(self, magnitude: f64, unit: f64) -> Self {
-        Self { magnitude, unit, ..self }
-    }
-
-    /// For a search that starts from a step which was smooth nearby.
-    pub(crate) fn assume_resolved(&mut self) {
-        self.is_resolved = true;
-    }
-
-    /// The magnitude and the unit.
-    pub(crate) fn sizes(&self) -> (f64, f64) {
-        (self.magnitude, self.unit)
-    }
-
-    pub(crate) fn value(&self) -> f64 {
-        self.value
-    }
-
-    /// The distances to the lower and the upper limit.
-    fn room(&self) -> (f64, f64) {
-        (self.at.widen() - self.limits.0.widen(), self.limits.1.widen() - self.at.widen())
-    }
-
-    /// The shortest and the longest step. Beyond the longest, the point itself would be rounded away.
-    pub(crate) fn step_limits(&self) -> (f64, f64) {
-        let (below, above) = self.room();
-        let shortest = SHORTEST_STEP * (T::PRECISION * self.magnitude).max(T::min_positive_value().widen());
-        (shortest, below.max(above).min(self.unit / T::PRECISION))
-    }
-
-    /// The displacement as it was rounded and limited, and the change of the value there.
-    fn sample(&mut self, offset: f64) -> Result<(f64, f64), Interrupt> {
-        let to = Float::min(Float::max(T::narrow(self.at.widen() + offset), self.limits.0), self.limits.1);
-        Ok((to.widen() - self.at.widen(), if to == self.at { 0.0 } else { (self.function)(to)? - self.value }))
-    }
-
-    /// A [`sample`](Self::sample) at `step` ahead, or behind if there is too little room ahead and more behind.
-    pub(crate) fn one_sided(&mut self, step: f64) -> Result<(f64, f64), Interrupt> {
-        let (below, above) = self.room();
-        self.sample(if above >= step.min(below) { step } else { -step })
-    }
-
-    /// The noise right beside the point, where no feature of the function can be taken for it.
-    pub(crate) fn noise(&mut self, reach: f64) -> Result<f64, Interrupt> {
-        let (below, above) = self.room();
-        let shortest = exact_spacing::<T>(self.step_limits().0, self.magnitude);
-        let side = if above >= below { 1.0 } else { -1.0 };
-        // The table spans ten spacings.
-        let longest = reach.min(below.max(above) / 10.0);
-        noise::estimate(&mut |offset| Ok(self.sample(side * offset)?.1), shortest.min(longest), longest)
-    }
-
-    /// The changes at `step` ahead and behind. One is NaN where there is no room for it.
-    pub(crate) fn pair(&mut self, step: f64) -> Result<[(f64, f64); 2], Interrupt> {
-        let (below, above) = self.room();
-        let mut side = |room: f64, offset| if room >= step { self.sample(offset) } else { Ok((offset, f64::NAN)) };
-        Ok([side(above, step)?, side(below, -step)?])
-    }
-
-    /// The parabola through the values at `step` ahead and behind, with no test. NaN unless both are finite.
-    pub(crate) fn central(&mut self, step: f64) -> Result<Stencil, Interrupt> {
-        let pair = self.pair(step)?;
-        Ok(Stencil { residual: 0.0, ..self.interpolate(step, &pair, 0.0, false) })
-    }
-
+impl Stencil {
     /// Takes values in pairs, six at most, until the highest differences are noise or the `goal` is met.
     /// They lie on both sides where the limits and the function's domain allow it.
-    pub(crate) fn stencil(&mut self, step: f64, noise: f64, goal: Goal) -> Result<Stencil, Interrupt> {
-        let [ahead, behind] = self.pair(step)?;
+    pub(crate) fn measure<T: Scalar>(
+        section: &mut Section<'_, T>,
+        step: f64,
+        noise: f64,
+        goal: Goal,
+    ) -> Result<Self, Interrupt> {
+        let [ahead, behind] = section.pair(step)?;
         let mut samples = [ahead, behind, ahead, ahead, ahead, ahead];
         let (nodes, side, known) = match (ahead.1.is_finite(), behind.1.is_finite()) {
             (true, true) => (CENTRAL, step, 2),
             (true, false) => (ONE_SIDED, step, 1),
             (false, true) => (ONE_SIDED, -step, 1),
-            (false, false) => return Ok(self.interpolate(step, &samples[..2], noise, false)),
+            (false, false) => return Ok(Self::interpolate(section, step, &samples[..2], noise, false)),
         };
         if side < 0.0 {
             samples[0] = behind;
         }
-        let mut stencil = Stencil::default();
+        let (mut stencil, is_even) = (Self::default(), known == 2 && goal.linear == 0.0);
         for count in [2, 4, 6] {
             for k in known.max(count - 2)..count {
-                samples[k] = self.sample(nodes[k] * side)?;
+                samples[k] = section.sample(nodes[k] * side)?;
             }
-            stencil = self.interpolate(step, &samples[..count], noise, known == 2 && goal.linear == 0.0);
+            stencil = Self::interpolate(section, step, &samples[..count], noise, is_even);
             if count == 2 {
-                let is_enough =
-                    known == 2 && goal.fewest_values == 2 && self.is_plain(&stencil, [ahead.1, behind.1], goal);
+                let is_enough = known == 2
+                    && goal.fewest_values == 2
+                    && stencil.is_plain::<T>(section.value(), [ahead.1, behind.1], goal);
                 if is_enough || stencil.is_flat() {
-                    return Ok(Stencil { residual: 0.0, ..stencil });
+                    return Ok(Self { residual: 0.0, ..stencil });
                 }
             } else if count >= goal.fewest_values {
                 // Where the changes dwarf the value, a shorter step loses no digits and is safer than a higher degree.
-                if stencil.is_smooth() || goal.is_met(&stencil, self.value) || stencil.variation() > self.value.abs() {
+                if stencil.is_smooth()
+                    || goal.is_met(&stencil, section.value())
+                    || stencil.variation() > section.value().abs()
+                {
                     break;
                 }
             }
@@ -228,18 +189,24 @@ impl<'a, T: Scalar> Section<'a, T> {
         Ok(stencil)
     }
 
-    /// Whether the parabola through two `changes` meets the `goal`, with no sign that it needs a test.
-    fn is_plain(&self, parabola: &Stencil, changes: [f64; 2], goal: Goal) -> bool {
-        let (linear, quadratic) = (parabola.linear.abs(), parabola.quadratic.abs());
-        let noise = parabola.noise.max(grain(changes[0]).min(grain(changes[1])));
+    /// Whether this parabola through two `changes` meets the `goal`, with no sign that it needs a test.
+    fn is_plain<T: Scalar>(&self, value: f64, changes: [f64; 2], goal: Goal) -> bool {
+        let (linear, quadratic) = (self.linear.abs(), self.quadratic.abs());
+        let noise = self.noise.max(grain(changes[0]).min(grain(changes[1])));
         // The terms of a Taylor series fall about geometrically, so this leaves √ε of the slope to the cubic one.
-        let is_straight = quadratic <= precision::<T>(0.25) * linear;
+        let is_straight = quadratic <= precision::<T>(HALF_DIGITS / 2.0) * linear;
         // No curvature at all may be as many stairs up as down.
-        is_straight && noise < quadratic.min(goal.linear * linear) && linear <= SMALL_CHANGE * self.value.abs()
+        is_straight && noise < quadratic.min(goal.linear * linear) && linear <= SMALL_CHANGE * value.abs()
     }
 
     /// `is_even` ignores the odd part of the function, which does not enter a central second difference.
-    fn interpolate(&self, step: f64, samples: &[(f64, f64)], noise: f64, is_even: bool) -> Stencil {
+    fn interpolate<T: Scalar>(
+        section: &Section<'_, T>,
+        step: f64,
+        samples: &[(f64, f64)],
+        noise: f64,
+        is_even: bool,
+    ) -> Self {
         let mut points = [(0.0, 0.0); 7];
         for (point, &(offset, change)) in points[1..].iter_mut().zip(samples) {
             *point = (offset / step, change);
@@ -247,22 +214,14 @@ impl<'a, T: Scalar> Section<'a, T> {
         let points = &points[..=samples.len()];
         let ([linear, quadratic, cubic, quartic], gains, highest) = lagrange(points);
         if !(linear + quadratic).is_finite() {
-            return Stencil {
-                step,
-                linear: f64::NAN,
-                quadratic: f64::NAN,
-                residual: f64::INFINITY,
-                ..Stencil::default()
-            };
+            return Self { step, linear: f64::NAN, quadratic: f64::NAN, residual: f64::INFINITY, ..Self::default() };
         }
         // Every other difference of an odd or an even function vanishes, so two are needed.
         let residual = if is_even { highest } else { highest.max(lagrange(&points[..samples.len()]).2) };
         let change = samples.iter().fold(0.0, |largest, sample| sample.1.abs().max(largest));
-        let rounding = T::PRECISION * (self.value.abs() + change).max(T::min_positive_value().widen());
+        let rounding = T::PRECISION * (section.value().abs() + change).max(T::min_positive_value().widen());
         let higher = cubic.abs() + quartic.abs();
-        // Far from the origin, the rounding of the argument would excuse ripples as large as the value.
-        let most_excused = if self.is_resolved { f64::INFINITY } else { precision::<T>(1.0 / 3.0) * self.value.abs() };
-        Stencil {
+        Self {
             step,
             values: samples.len(),
             linear: if linear.abs() <= rounding / 2.0 { 0.0 } else { linear },
@@ -271,20 +230,13 @@ impl<'a, T: Scalar> Section<'a, T> {
             quartic,
             residual,
             noise: noise.max(rounding),
-
-            argument_rounding: (T::PRECISION * (self.magnitude / step) * change).min(most_excused),
-            is_overgrown: higher > (linear.abs() + quadratic.abs()).max(self.value.abs()).max(noise / T::PRECISION),
+            argument_rounding: section.argument_rounding(step, change),
+            is_overgrown: higher
+                > (linear.abs() + quadratic.abs()).max(section.value().abs()).max(noise / T::PRECISION),
             gains,
             is_trough: samples[0].0 * samples[1].0 < 0.0 && samples.iter().all(|sample| sample.1 >= 0.0),
         }
     }
-}
-
-/// About `spacing`, but such that the nodes of a noise table, which are whole hundredths of it, are exact beside `at`.
-/// Otherwise their rounding would pass for the function's.
-pub(crate) fn exact_spacing<T: Scalar>(spacing: f64, at: f64) -> f64 {
-    let least = 100.0 * T::PRECISION * octave(at);
-    if least > 0.0 && spacing > 0.0 { least * octave(spacing / least).clamp(1.0, f64::MAX) } else { spacing }
 }
 
 /// Of the polynomial through `points`: the coefficients of t to t⁴; the norms of the weights that give the first

@@ -1,8 +1,10 @@
 //! Second derivatives along chosen directions, each with its error.
 
-use super::interval::first_step;
+use super::interval::{best_stencil, first_step};
 use super::noise::precision;
-use super::stencil::{Function, Goal, Section, Stencil};
+use super::power::{CENTRAL_STEP, CURVATURE_STEP, MOST_DIGITS, TESTED_STEP};
+use super::section::{Function, Section};
+use super::stencil::{Goal, Stencil};
 use crate::error::{Error, Interrupt, Result, fault, require};
 use crate::magnitude::{Magnitudes, octave};
 use crate::objective::{Context, Differentiable, Value};
@@ -14,6 +16,11 @@ use num_traits::Float;
 
 /// An entry whose error is at most this share of the diagonal's leaves the Hessian its first digit.
 const SLIGHT: f64 = 0.05;
+/// The share of the digits that is asked of a second difference: nine or ten in `f64`, which the longest smooth step
+/// of an ordinary function just gives.
+const CURVATURE_DIGITS: f64 = 0.65;
+/// The share that a sum of ten thousand terms keeps.
+const LONG_SUM: f64 = 6.0 / 7.0;
 
 /// The lower and the upper bound of every entry.
 pub(crate) type Bounds<'a, T> = Option<(&'a [T], &'a [T])>;
@@ -109,10 +116,9 @@ impl<'a, T: Scalar> Surface<'a, T> {
     /// A column for each of `variables`, as long as a first step along it, and a power of two.
     pub(super) fn axes(&self, variables: &[usize]) -> DMatrix<f64> {
         let magnitudes = Magnitudes::of(&self.x);
-        // Second differences need a step of about ε^⅕, where first ones need ε^⅓.
-        let step = |i: usize| first_step(self.x[i], &magnitudes) * precision::<T>(1.0 / 5.0 - 1.0 / 3.0);
+        let step = |i: usize| first_step(self.x[i], &magnitudes) * precision::<T>(CURVATURE_STEP - CENTRAL_STEP);
         // An entry that is all but zero says nothing of its unit, and so short a step may move only some terms.
-        let least = precision::<T>(0.75);
+        let least = precision::<T>(MOST_DIGITS);
         let entry = |i, k: usize| if i == variables[k] { octave(step(i).max(least)) } else { 0.0 };
         DMatrix::from_fn(self.x.len(), variables.len(), entry)
     }
@@ -120,17 +126,16 @@ impl<'a, T: Scalar> Surface<'a, T> {
     /// From gradients, or from values if the gradient is a difference itself: it has too few digits for another.
     pub(super) fn curvature(&self, basis: &DMatrix<f64>) -> Result<Curvature> {
         if self.loss.is_differenced() {
-            // Nine or ten digits in `f64`, which the longest smooth step of an ordinary function just gives.
-            self.curvature_from_values(basis, 1.0, Goal::curvature(precision::<T>(0.65)))
+            self.curvature_from_values(basis, Goal::curvature(precision::<T>(CURVATURE_DIGITS)))
         } else {
             self.curvature_from_gradients(basis)
         }
     }
 
-    /// The search for each direction's step starts at `first` times its column.
-    pub(super) fn curvature_from_values(&self, basis: &DMatrix<f64>, first: f64, goal: Goal) -> Result<Curvature> {
+    /// The search for each direction's step starts at its column.
+    pub(super) fn curvature_from_values(&self, basis: &DMatrix<f64>, goal: Goal) -> Result<Curvature> {
         let n = basis.ncols();
-        let pure = (0..n).map(|k| self.stencil(&basis.column(k).into(), first, 0.0, goal));
+        let pure = (0..n).map(|k| self.stencil(&basis.column(k).into(), 1.0, 0.0, goal));
         let pure = pure.collect::<Result<Vec<_>>>()?;
         let (mut hessian, mut errors) = (DMatrix::zeros(n, n), DMatrix::zeros(n, n));
         let mut is_resolved = pure.iter().all(|stencil| self.is_sound(stencil));
@@ -138,7 +143,7 @@ impl<'a, T: Scalar> Surface<'a, T> {
             (hessian[(i, i)], errors[(i, i)]) = second_derivative(&pure[i]);
             for j in 0..i {
                 // The curvatures along the two diagonals differ by four times the mixed derivative.
-                let steps = [paired_step(&pure[i], &pure[j], first), paired_step(&pure[j], &pure[i], first)];
+                let steps = [paired_step(&pure[i], &pure[j]), paired_step(&pure[j], &pure[i])];
                 let (along, across) = (basis.column(i) * steps[0], basis.column(j) * steps[1]);
                 let noise = pure[i].noise.min(pure[j].noise);
                 let sum = self.stencil(&(&along + &across), 0.5, noise, goal)?;
@@ -157,9 +162,9 @@ impl<'a, T: Scalar> Surface<'a, T> {
 
     /// Whether the stencil is clear, or level to within what a long sum loses by rounding.
     fn is_sound(&self, stencil: &Stencil) -> bool {
-        let change = stencil.variation() + stencil.cubic.abs() + stencil.quartic.abs();
+        let change = stencil.variation() + stencil.higher_terms();
         let size = (self.value.abs() + change).max(T::min_positive_value().widen());
-        stencil.is_clear() || stencil.value_error() <= precision::<T>(6.0 / 7.0) * size
+        stencil.is_clear() || stencil.value_error() <= precision::<T>(LONG_SUM) * size
     }
 
     fn curvature_from_gradients(&self, basis: &DMatrix<f64>) -> Result<Curvature> {
@@ -180,8 +185,8 @@ impl<'a, T: Scalar> Surface<'a, T> {
                     }[i])
                 };
                 // The column is a step for second differences, and these are first ones.
-                let first = precision::<T>(1.0 / 4.0 - 1.0 / 5.0);
-                let stencil = self.section(&mut function, &direction, slopes[i]).differentiate(first, 0.0, goal)?;
+                let first = precision::<T>(TESTED_STEP - CURVATURE_STEP);
+                let stencil = best_stencil(&mut self.section(&mut function, &direction, slopes[i]), first, 0.0, goal)?;
                 (hessian[(i, j)], errors[(i, j)]) = (stencil.slope(), stencil.slope_error());
                 is_clear[(i, j)] = stencil.linear == 0.0 || stencil.is_clear();
             }
@@ -202,7 +207,7 @@ impl<'a, T: Scalar> Surface<'a, T> {
     /// The values along `direction`, at the best step from `first` on.
     pub(super) fn stencil(&self, direction: &DVector<f64>, first: f64, noise: f64, goal: Goal) -> Result<Stencil> {
         let mut function = |t: T| self.loss.value(&self.point(direction, t.widen()));
-        Ok(self.section(&mut function, direction, self.value).differentiate(first, noise, goal)?)
+        Ok(best_stencil(&mut self.section(&mut function, direction, self.value), first, noise, goal)?)
     }
 
     /// The greater of the value's rises over `step` and its opposite. A bound or the edge of the domain is infinitely high.
@@ -244,12 +249,12 @@ fn is_slight(hessian: &DMatrix<f64>, errors: &DMatrix<f64>, (i, j): (usize, usiz
 }
 
 /// The step along `own` in a diagonal that it shares with `other`. Neither's curvature may drown the other's.
-fn paired_step(own: &Stencil, other: &Stencil, first: f64) -> f64 {
+fn paired_step(own: &Stencil, other: &Stencil) -> f64 {
     match [own, other].map(|stencil| stencil.quadratic.abs() > stencil.quadratic_error()) {
         [true, true] => own.step * octave(2.0 * Float::sqrt((other.quadratic / own.quadratic).abs())).min(1.0),
         [true, false] => own.step,
         // A direction without curvature may have been followed very far, and its product with another does curve.
-        [false, _] => own.step.min(first),
+        [false, _] => own.step.min(1.0),
     }
 }
 

@@ -8,7 +8,8 @@ use crate::archive::Archive;
 use crate::derivative::interval::first_step;
 use crate::derivative::noise;
 use crate::derivative::partial::{Effort, Partial, Request};
-use crate::derivative::stencil::{Function, NOISE_MARGIN, Section};
+use crate::derivative::section::{Function, Section};
+use crate::derivative::stencil::NOISE_MARGIN;
 use crate::error::Interrupt;
 use crate::magnitude::Magnitudes;
 use crate::parameters::Scalar;
@@ -27,6 +28,8 @@ const MEMORY: f64 = 0.75;
 const MOST_AGE: usize = 16;
 /// The noise that a fit measured holds until the value has changed by this share.
 const FIT_RANGE: f64 = 0.1;
+/// The spacing of a second noise table, as a share of the first's. What a bend shows falls by this, or by its square.
+const CLOSER_TABLE: f64 = 1.0 / 256.0;
 
 /// The work on one entry: its index, its state, and the loss as a function of that entry.
 pub(crate) type Task<'a, T> = &'a (dyn Fn(usize, &mut Partial, Function<'_, T>) -> Result<(), Interrupt> + Sync);
@@ -188,17 +191,28 @@ impl Differences {
         (x, value): (&[T], f64),
         bounds: Option<(&[T], &[T])>,
     ) -> Result<f64, Interrupt> {
-        let entry = |i: usize, spacings: f64| {
-            let (at, spacing) = (x[i].widen(), self.partials[i].noise_spacing::<T>(x[i].widen(), value));
-            let (lower, upper) = bounds.map_or((-f64::INFINITY, f64::INFINITY), |(l, u)| (l[i].widen(), u[i].widen()));
-            T::narrow((at + spacings * if upper - at >= at - lower { spacing } else { -spacing }).clamp(lower, upper))
+        let mut measure = |share: f64| {
+            let entry = |i: usize, spacings: f64| {
+                let (at, spacing) = (x[i].widen(), self.partials[i].noise_spacing::<T>(x[i].widen(), value, share));
+                let (lower, upper) =
+                    bounds.map_or((-f64::INFINITY, f64::INFINITY), |(l, u)| (l[i].widen(), u[i].widen()));
+                T::narrow(
+                    (at + spacings * if upper - at >= at - lower { spacing } else { -spacing }).clamp(lower, upper),
+                )
+            };
+            if (0..x.len()).all(|i| entry(i, 1.0) == x[i]) {
+                return Ok(0.0);
+            }
+            let longest = Partial::most_widening::<T>() / share;
+            noise::estimate(&mut |spacings| Ok(loss.value(&|i| entry(i, spacings))? - value), 1.0, longest)
         };
-        if (0..x.len()).all(|i| entry(i, 1.0) == x[i]) {
-            return Ok(0.0);
+        let noise = measure(1.0)?;
+        if noise <= NOISE_MARGIN * self.highest_stairs() {
+            return Ok(noise);
         }
-        // The table may widen until it spans about a fitted step.
-        let longest = noise::precision::<T>(-1.0 / 6.0) / 8.0;
-        noise::estimate(&mut |spacings| Ok(loss.value(&|i| entry(i, spacings))? - value), 1.0, longest)
+        // The steps were fitted elsewhere, and the table may have crossed a bend. That shrinks with it, and noise does not.
+        let closer = measure(CLOSER_TABLE)?;
+        Ok(if NOISE_MARGIN * closer >= noise { noise } else { closer })
     }
 
     /// Takes in that the run is about to step from the point of the last gradient, and returns whether that gradient is
@@ -241,14 +255,27 @@ impl Differences {
         self.clarity(&|i| self.reduced[i], &|partial| partial.error)
     }
 
+    /// The noise that was measured last, or zero.
+    pub(crate) fn noise(&self) -> f64 {
+        self.fit.map_or(0.0, |fit| fit.noise)
+    }
+
+    /// The greatest change of the value that the fits of the steps leave to noise or to stairs.
+    pub(crate) fn highest_stairs(&self) -> f64 {
+        NOISE_MARGIN * self.partials.iter().map(|partial| partial.noise).fold(0.0, f64::max)
+    }
+
     /// The run is stuck. Returns whether the next gradient will be more exact than the last.
     pub(crate) fn refine(&mut self) -> bool {
         if self.point.is_empty() || self.phase == Phase::Verifying {
             return false;
         }
-        let noise = self.partials.iter().map(|partial| partial.noise).fold(0.0, f64::max);
-        let is_near = |value: f64, range: f64| (self.value - value).abs() <= range * value.abs() + NOISE_MARGIN * noise;
-        let is_exact = self.coarseness <= WORTHWHILE_GAIN && self.fit.is_some_and(|fit| is_near(fit.value, FIT_RANGE));
+        let noise = self.highest_stairs();
+        let is_near = |value: f64, range: f64| (self.value - value).abs() <= range * value.abs() + noise;
+        // All that is known here is of the last gradient, which after a failed search is a trial's.
+        let is_exact = self.point == self.iterate
+            && self.coarseness <= WORTHWHILE_GAIN
+            && self.fit.is_some_and(|fit| is_near(fit.value, FIT_RANGE));
         // A fit that led to no visible change is not worth repeating.
         let is_best = is_exact || self.stuck_value.is_some_and(|value| is_near(value, 0.0));
         if !is_best {

@@ -1,6 +1,6 @@
 //! How much of a difference between two values rounding can explain.
 
-use crate::derivative::noise::{grain, noise};
+use crate::derivative::noise::{from_grid, noise};
 use crate::parameters::{Parameters, Scalar};
 use std::vec::Vec;
 
@@ -25,13 +25,6 @@ fn median(values: impl Iterator<Item = f64>) -> f64 {
     values.get(values.len() / 2).copied().unwrap_or(0.0)
 }
 
-/// The grid on which all the values lie, unless it is so coarse that it is the function's own steps.
-fn common_grain(values: &[f64]) -> f64 {
-    let changes = || values.iter().map(|value| value - values[0]);
-    let finest = changes().map(grain).fold(f64::INFINITY, f64::min);
-    if changes().any(|change| change.abs() >= 16.0 * finest) { finest } else { 0.0 }
-}
-
 impl<'a, P: Parameters> Rounding<'a, P> {
     pub(super) fn new(function: &'a dyn Fn(&P) -> f64, points: &'a [P]) -> Self {
         let chords = points.windows(2).take(MOST_CHORDS).map(|ends| noise(function, &ends[0], &ends[1]));
@@ -40,11 +33,7 @@ impl<'a, P: Parameters> Rounding<'a, P> {
             points.iter().take(MOST_CHORDS).map(function).filter(|value| value.is_finite()).collect();
         // A value far below the usual ones may have lost all its digits, as ln(1 + e⁻⁴⁰) has, and then shows no noise.
         let usual = median(values.iter().map(|value| value.abs()));
-        Self {
-            function,
-            points,
-            typical: measured.max(0.5 * common_grain(&values)).max(0.5 * P::Scalar::PRECISION * usual),
-        }
+        Self { function, points, typical: measured.max(from_grid(&values)).max(0.5 * P::Scalar::PRECISION * usual) }
     }
 
     /// The error to expect in a value of this `size`. It costs nothing, and clears most cases.

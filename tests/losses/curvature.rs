@@ -145,3 +145,28 @@ fn a_hessian_lost_in_its_error_is_refused() {
         assert_eq!(stationary_kind(f, &1.0).unwrap(), StationaryKind::Undetermined);
     }
 }
+
+#[test]
+fn only_the_hint_that_a_gradient_is_differenced_makes_the_hessian_use_values() {
+    /// Its value and its gradient disagree, which shows whose curvature is taken.
+    struct Hinted(downhill::objective::Hints);
+    impl Objective for Hinted {
+        type Point = f64;
+        fn value(&self, x: &f64) -> f64 {
+            x * x
+        }
+        fn hints(&self) -> downhill::objective::Hints {
+            self.0
+        }
+    }
+    impl Differentiable for Hinted {
+        fn gradient(&self, x: &f64, gradient: &mut f64) {
+            *gradient = 5.0 * x;
+        }
+    }
+    for (differenced, expected) in [(false, 5.0), (true, 2.0)] {
+        let mut hints = downhill::objective::Hints::default();
+        (hints.cheap_value, hints.trusted_gradient, hints.differenced) = (!differenced, !differenced, differenced);
+        assert!((hessian(&Hinted(hints), &1.0).unwrap()[0] - expected).abs() < 1e-8);
+    }
+}

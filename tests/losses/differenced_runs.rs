@@ -1,6 +1,6 @@
 //! What a run spends on differenced gradients, and what it remembers between them.
 
-use crate::{Loss, normal, rosenbrock};
+use crate::{Loss, normal, rosenbrock, uniform};
 use downhill::{Error, prelude::*};
 use std::cell::RefCell;
 
@@ -87,6 +87,36 @@ fn a_mean_over_fresh_draws_ends_as_near_as_its_noise_allows() {
         // One value has an error of 0.014, which hides a distance of 0.12.
         let solution = minimize(f, 0.0).unwrap();
         assert!((solution.x - 3.0).abs() < 0.3, "{solution}");
+    }
+}
+
+/// Its curvature jumps, and its straight pieces give no warning of that.
+fn huber(z: f64) -> f64 {
+    if z.abs() < 0.1 { z * z } else { 0.2 * z.abs() - 0.01 }
+}
+
+#[test]
+fn units_shifts_offsets_and_bounds_cost_no_more_than_their_rounding() {
+    let shapes: [fn(f64) -> f64; 4] = [|z| z * z, |z| z.exp_m1() - z, |z| (z * z).ln_1p(), huber];
+    for seed in 0..120 {
+        let (mut normal, mut random) = (normal(seed), uniform(!seed));
+        let mut pick = |count: usize| (random() * count as f64) as usize;
+        let (n, shape, is_bounded) = (1 + pick(4), shapes[pick(4)], pick(3) == 0);
+        let (shift, offset) = ([0.0, 1.0, 1e3, 1e6][pick(4)], [0.0, 1.0, -100.0][pick(3)]);
+        let factor = 10f64.powi(pick(21) as i32 - 10);
+        let units: Point = (0..n).map(|_| 7f64.powi(pick(13) as i32 - 6)).collect();
+        let centre: Point = (0..n).map(|_| shift * normal()).collect();
+        let excess = |x: &Point| {
+            let z = |i: usize| x[i] / units[i] - centre[i];
+            (0..n).map(|i| shape(z(i) + if i > 0 { 0.7 * z(i - 1) } else { 0.0 })).sum::<f64>()
+        };
+        let at = |z: &mut dyn FnMut() -> f64| (0..n).map(|i| (centre[i] + z()) * units[i]).collect::<Point>();
+        let lower = at(&mut || if is_bounded { [0.0, -0.5][pick(2)] } else { f64::NEG_INFINITY });
+        let f: Loss<Point> = &finite_diff(|x: &Point| factor * (excess(x) + offset));
+        let optimizer = GradientDescent::quasi_newton().bounds(lower, f64::INFINITY);
+        let solution = optimizer.minimize(f, at(&mut normal)).unwrap_or_else(|error| panic!("{seed}: {error}"));
+        let rounding = f64::EPSILON * (1.0 + offset.abs()) + (100.0 * f64::EPSILON * shift).powi(2);
+        assert!(solution.converged() && excess(&solution.x) <= 100.0 * rounding, "{seed}: {solution}");
     }
 }
 

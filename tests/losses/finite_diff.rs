@@ -259,3 +259,12 @@ fn a_term_that_moves_in_stairs_keeps_its_slope() {
         }
     }
 }
+
+#[test]
+fn cancellation_at_a_value_of_zero_is_not_taken_for_a_slope() {
+    // Closer to 0 than ε, the computed function is -k·x.
+    for k in [1e-3, 0.09, 1.0, 37.0] {
+        let slope = gradient_at(&finite_diff(|x: &f64| (k * x).exp() - 1.0 - k * x), &0.0);
+        assert!(slope.abs() <= 1e-8 * k, "{k}: {slope:e}");
+    }
+}
