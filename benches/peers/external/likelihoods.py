@@ -24,7 +24,8 @@ def value(x: NDArray[np.float64]) -> float:
 
 while (start := receive()).size:
     if setting == "BFGS, central":
-        result = minimize(value, start, method="BFGS", jac="3-point", options={"maxiter": iterations, "gtol": tolerance})
+        options = {"maxiter": iterations, "gtol": tolerance}
+        result = minimize(value, start, method="BFGS", jac="3-point", options=options)
     else:
         result = minimize(value, start, method=setting)
     value(result.x)
