@@ -24,8 +24,8 @@ const FAIR_SHARE: f64 = 7.0 / 8.0;
 /// Each of n variables can claim only its share of the value. That may cost up to this share of the digits.
 const MOST_SHARED: f64 = 1.0 / 5.0;
 
-/// The polynomial f(x + t·step) ≈ f(x) + linear·t + quadratic·t² + cubic·t³ + quartic·t⁴ + … through the values at one step.
-/// All its numbers that are no step, count or gain are in the units of the value.
+/// The polynomial f(x + t·step) ≈ f(x) + linear·t + quadratic·t² + cubic·t³ + quartic·t⁴ + … through the values
+/// at one step. All its numbers that are no step, count or gain are in the units of the value.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Stencil {
     pub(crate) step: f64,

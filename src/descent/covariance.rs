@@ -6,6 +6,7 @@ use crate::error::{Result, require};
 use crate::objective::Differentiable;
 use crate::parameters::Parameters;
 use nalgebra::DMatrix;
+use num_traits::Float;
 
 impl<D, S, B, R> GradientDescent<D, S, B, R> {
     /// [`covariance`](crate::derivative::covariance()), under this optimizer's [bounds](Self::bounds).
@@ -28,7 +29,8 @@ impl<D, S, B, R> GradientDescent<D, S, B, R> {
         x.check_layout()?;
         let mut inside = x.clone();
         let region = self.penalty.start(&mut inside)?;
-        let outside = x.entries().iter().zip(inside.entries()).position(|(x, inside)| x < inside || x > inside);
+        // NaN gets an error of its own later.
+        let outside = x.entries().iter().zip(inside.entries()).position(|(x, inside)| x != inside && !x.is_nan());
         require!(outside.is_none(), "entry {} of x is outside its bounds", outside.unwrap_or(0));
         covariance_within(objective, x, region.as_ref().map(|region| region.bounds()))
     }
