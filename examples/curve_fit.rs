@@ -20,7 +20,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     // For a sum of squared residuals, the covariance of the estimates is 2σ²H⁻¹.
     let variance = fit.value / (readings.len() - fit.x.len()) as f64;
-    let inverse = hessian(&squares, &fit.x)?.try_inverse().ok_or("the data do not determine the parameters")?;
+    let inverse = covariance(&squares, &fit.x)?;
     for (i, name) in ["room", "excess", "time"].into_iter().enumerate() {
         println!("{name:<7} {:6.2} ± {:.2}", fit.x[i], (2.0 * variance * inverse[(i, i)]).sqrt());
     }

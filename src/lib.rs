@@ -150,6 +150,8 @@ mod manual {
     struct ComingFrom;
     #[doc = include_str!("../docs/regression.md")]
     struct Regression;
+    #[doc = include_str!("../docs/derivatives.md")]
+    struct Derivatives;
 
     #[cfg(feature = "autodiff")]
     #[doc = include_str!("../docs/custom-losses.md")]

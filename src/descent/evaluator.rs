@@ -223,6 +223,14 @@ pub(super) struct OnSlices<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> {
 }
 
 impl<F: Differentiable + ?Sized, B: Batch<F>> verify::Function for OnSlices<'_, '_, F, B> {
+    fn noise(&self) -> f64 {
+        self.evaluator.differences.noise()
+    }
+
+    fn highest_stairs(&self) -> f64 {
+        if self.evaluator.hints().differenced { self.evaluator.differences.highest_stairs() } else { f64::INFINITY }
+    }
+
     fn evaluate(&mut self, x: &[f64], gradient: Option<&mut [f64]>) -> Result<f64, Interrupt> {
         let Self { evaluator, active, slopes, scratch } = self;
         vector::convert(scratch.x.entries_mut(), x);

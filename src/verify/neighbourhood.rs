@@ -20,6 +20,16 @@ const FEW_ULPS: f64 = 16.0;
 /// The objective as the verification calls it: to be minimized, and with any L1 term in both value and gradient.
 pub(crate) trait Function {
     fn evaluate(&mut self, x: &[f64], gradient: Option<&mut [f64]>) -> Result<f64, Interrupt>;
+
+    /// The noise in the values, if it has been measured.
+    fn noise(&self) -> f64 {
+        0.0
+    }
+
+    /// The most by which the values can move in stairs, as far as is known.
+    fn highest_stairs(&self) -> f64 {
+        f64::INFINITY
+    }
 }
 
 /// The floats that the objective works in.
@@ -111,6 +121,7 @@ impl<'a> Neighbourhood<'a> {
             })
             .collect();
         let typical = Magnitudes::of(&sizes).typical();
+        let noise = function.noise().max(format.epsilon * candidate.value.abs()).max(format.least);
         let mut this = Self {
             function,
             candidate,
@@ -119,7 +130,7 @@ impl<'a> Neighbourhood<'a> {
             sizes: sizes.into_iter().map(|size| if size.is_normal() { size } else { typical }).collect(),
             point: x.clone(),
             gradient: gradient.clone(),
-            noise: (format.epsilon * candidate.value.abs()).max(format.least),
+            noise,
             looks: 0,
             error: None,
             rng: Xoshiro256PlusPlus::seed_from_u64(0),
@@ -147,6 +158,10 @@ impl<'a> Neighbourhood<'a> {
 
     pub(super) fn candidate(&self) -> &'a Candidate {
         self.candidate
+    }
+
+    pub(super) fn highest_stairs(&self) -> f64 {
+        self.function.highest_stairs()
     }
 
     pub(super) fn epsilon(&self) -> f64 {

@@ -130,7 +130,7 @@ pub(super) fn probe_with_care(space: &mut Neighbourhood, direction: &[f64]) -> R
         let noise = match &side {
             Side::Probed(probe) if !probe.agrees(space) => {
                 // Stairs show only over the whole step. So do kinks, but slopes explain what those do to the value.
-                let may_be_stairs = probe.excess().abs() > space.levels().visible;
+                let may_be_stairs = (space.levels().visible..space.highest_stairs()).contains(&probe.excess().abs());
                 let spacing = if may_be_stairs { 0.1 } else { Float::sqrt(space.epsilon()) };
                 let noise = space.measure_noise(&centre, &probe.step, spacing, 0.1)?;
                 if probe.excess().abs() > space.levels_above(noise).visible {
