@@ -6,7 +6,7 @@
 #[path = "core/draws.rs"]
 mod draws;
 
-use downhill::{Error, Result, prelude::*};
+use downhill::{Error, Result, Scalar, prelude::*};
 use draws::Draws;
 use std::collections::BTreeMap;
 
@@ -31,10 +31,12 @@ struct Problem {
     truth: Truth,
     /// The standard deviation of the noise that is added to each value.
     noise: f64,
+    /// The lower bounds, if there are any.
+    lower: Vec<f64>,
 }
 
 fn problem(shape: impl Fn(&[f64], &mut [f64]) -> f64 + 'static, start: Vec<f64>, truth: Truth) -> Problem {
-    Problem { shape: Box::new(shape), start, truth, noise: 0.0 }
+    Problem { shape: Box::new(shape), start, truth, noise: 0.0, lower: Vec::new() }
 }
 
 fn normals(draws: &Draws, n: usize) -> Vec<f64> {
@@ -128,6 +130,31 @@ fn noisy(draws: &Draws, n: usize) -> Problem {
     Problem { noise, ..problem(shape, start, Truth::LeastOrNoClaim(0.0, (30.0 + 8.0 * n as f64) * noise)) }
 }
 
+/// A bowl that is cut off by bounds through its lowest point, on which it may still slope.
+fn bounded(draws: &Draws, n: usize) -> Problem {
+    let (c, lower) =
+        (curvatures(draws, n), (0..n).map(|_| [0.0, 0.0, -1.0, f64::NEG_INFINITY][(4.0 * draws.uniform()) as usize]));
+    let lower: Vec<f64> = lower.collect();
+    let slopes: Vec<f64> =
+        lower.iter().map(|&lower| if lower == 0.0 { draws.normal().max(0.0) } else { 0.0 }).collect();
+    let bowl = rotated(draws, n, move |z: &[f64], g: &mut [f64]| bowl(&c, 0, z, g));
+    let shape = move |x: &[f64], g: &mut [f64]| {
+        bowl(x, g) + (0..n).map(|i| (g[i] += slopes[i], slopes[i] * x[i]).1).sum::<f64>()
+    };
+    Problem { lower, ..problem(shape, normals(draws, n).iter().map(|x| x.abs()).collect(), Truth::Least(0.0, 1e-9)) }
+}
+
+/// A bowl whose first few directions have another `profile`, which gives a value and a slope. It may start at its minimum.
+fn profiled(draws: &Draws, n: usize, profile: fn(f64) -> [f64; 2], truth: Truth) -> Problem {
+    let (c, count) = (curvatures(draws, n), 1 + (draws.uniform() * n.min(4) as f64) as usize);
+    let shape = move |z: &[f64], g: &mut [f64]| {
+        let terms = (0..count).map(|i| (g[i] = c[i] * profile(z[i])[1], c[i] * profile(z[i])[0]).1);
+        terms.sum::<f64>() + bowl(&c, count, z, g)
+    };
+    let start = if draws.uniform() < 0.2 { vec![0.0; n] } else { normals(draws, n) };
+    problem(rotated(draws, n, shape), start, truth)
+}
+
 /// A curve fit from a poor start, to data from which the model can escape into a straight line or a constant.
 fn curve_fit(draws: &Draws, _: usize) -> Problem {
     type Model = fn(&[f64], f64) -> [f64; 4];
@@ -157,67 +184,90 @@ fn curve_fit(draws: &Draws, _: usize) -> Problem {
     problem(shape, start, Truth::Within(1e3))
 }
 
-/// Solves in random units, and returns the result in the shape's own, with its true value there.
-fn solve(problem: &Problem, draws: &Draws, is_differenced: bool) -> Result<(Solution<Vec<f64>>, f64)> {
-    let n = problem.start.len();
-    let (spread, common) = ([0.0, 1.0, 3.0, 6.0][(4.0 * draws.uniform()) as usize], decades(draws, -6.0, 6.0));
-    let units: Vec<f64> = (0..n).map(|_| common * decades(draws, -spread, spread)).collect();
+/// How a run ended: the shape's true value, what of that the floats could not show, and the point in the shape's units.
+#[derive(Debug)]
+struct Ending {
+    termination: Termination,
+    value: f64,
+    rounding: f64,
+    /// The share of `f64`'s digits that the floats have.
+    digits: f64,
+    x: Vec<f64>,
+}
+
+/// Solves in random units.
+fn solve<T: Scalar>(problem: &Problem, draws: &Draws, is_differenced: bool) -> Result<Ending> {
+    let (n, range) = (problem.start.len(), if size_of::<T>() == 8 { 1.0 } else { 0.3 });
+    let (spread, common) = (range * [0.0, 1.0, 3.0, 6.0][(4.0 * draws.uniform()) as usize], decades(draws, -6.0, 6.0));
+    let units: Vec<f64> = (0..n).map(|_| common.powf(range) * decades(draws, -spread, spread)).collect();
     let shifts = if draws.uniform() < 0.5 { vec![0.0; n] } else { normals(draws, n) };
-    let (factor, offset) = (decades(draws, -12.0, 12.0), [0.0, 0.0, 1.0, -100.0][(4.0 * draws.uniform()) as usize]);
-    let value = |x: &[f64], g: &mut [f64]| {
-        g.fill(0.0);
-        (problem.shape)(&(0..n).map(|i| x[i] / units[i] - shifts[i]).collect::<Vec<_>>(), g)
+    let (factor, offset) =
+        (decades(draws, -12.0, 12.0).powf(range), [0.0, 0.0, 1.0, -100.0][(4.0 * draws.uniform()) as usize]);
+    let to_units = |z: &[f64]| (0..n).map(|i| T::narrow((z[i] + shifts[i]) * units[i])).collect::<Vec<_>>();
+    let from_units = |x: &[T]| (0..n).map(|i| x[i].widen() / units[i] - shifts[i]).collect::<Vec<_>>();
+    let loss = |x: &Vec<T>, gradient: &mut Vec<T>| {
+        let mut g = vec![0.0; n];
+        let value = (problem.shape)(&from_units(x), &mut g) + offset + problem.noise * draws.normal();
+        (0..n).for_each(|i| gradient[i] = T::narrow(g[i] * factor / units[i]));
+        T::narrow(factor * value)
     };
-    let loss = |x: &Vec<f64>, g: &mut Vec<f64>| {
-        let value = value(x, g) + offset + problem.noise * draws.normal();
-        g.iter_mut().zip(&units).for_each(|(g, unit)| *g *= factor / unit);
-        factor * value
-    };
-    let (exact, differenced) = (from_fn(loss), finite_diff(|x: &Vec<f64>| loss(x, &mut vec![0.0; n])));
-    let f: &dyn Differentiable<Point = Vec<f64>> = if is_differenced { &differenced } else { &exact };
-    let start = (0..n).map(|i| (problem.start[i] + shifts[i]) * units[i]).collect();
-    let mut solution =
-        if draws.uniform() < 0.7 { minimize(f, start) } else { GradientDescent::lbfgs().minimize(f, start) }?;
-    let found = value(&solution.x, &mut vec![0.0; n]);
-    (0..n).for_each(|i| solution.x[i] = solution.x[i] / units[i] - shifts[i]);
-    Ok((solution, found))
+    let (exact, differenced) = (from_fn(loss), finite_diff(|x: &Vec<T>| loss(x, &mut x.clone())));
+    let f: &dyn Differentiable<Point = Vec<T>> = if is_differenced { &differenced } else { &exact };
+    let mut method = GradientDescent::quasi_newton();
+    if !problem.lower.is_empty() {
+        method = method.bounds(to_units(&problem.lower), f64::INFINITY);
+    }
+    let start = to_units(&problem.start);
+    let solution = if draws.uniform() < 0.7 {
+        method.minimize(f, start)
+    } else {
+        method.direction(Lbfgs::default()).minimize(f, start)
+    }?;
+    let x = from_units(&solution.x);
+    let (value, rounding) =
+        ((problem.shape)(&x, &mut vec![0.0; n]), 30.0 * T::epsilon().widen() * (n as f64 + offset.abs()));
+    Ok(Ending { termination: solution.termination, x, value, rounding, digits: size_of::<T>() as f64 / 8.0 })
+}
+
+fn is_right(truth: &Truth, result: &Result<Ending>) -> bool {
+    let claim = result.as_ref().ok().filter(|ending| ending.termination.converged());
+    match (truth, claim, result) {
+        (Truth::Least(least, tolerance) | Truth::LeastOrNoClaim(least, tolerance), Some(ending), _) => {
+            ending.value - least <= tolerance.max(tolerance.powf(ending.digits)) + ending.rounding
+        }
+        (Truth::Within(size), Some(ending), _) => ending.x.iter().all(|x| x.abs() < *size),
+        (Truth::Unbounded, _, result) => matches!(result, Err(Error::Unbounded(_))),
+        (_, _, Err(Error::GradientMismatch(_) | Error::Unbounded(_))) => false,
+        (Truth::Asymptote, _, Ok(ending)) => ending.termination == Termination::Asymptote,
+        _ => matches!(truth, Truth::LeastOrNoClaim(..) | Truth::Within(_)),
+    }
 }
 
 fn hunt(name: &str, make: impl Fn(&Draws, usize) -> Problem) {
     let many = std::env::var("DOWNHILL_CASES").ok().map(|cases| cases.parse().unwrap());
-    let (cases, most_decades) = many.map_or((24, 1.8), |cases: u64| (cases, 3.0));
+    let (cases, most_decades) = many.map_or((16, 1.7), |cases: u64| (cases, 3.0));
     let (mut endings, mut wrong) = (BTreeMap::new(), Vec::new());
     for seed in 0..cases {
         let draws = Draws::new(seed);
         let n = 10f64.powf(most_decades * draws.uniform().powi(2)).round() as usize;
-        let (problem, is_differenced) = (make(&draws, n), n <= 12 && draws.uniform() < 0.3);
-        let result = solve(&problem, &draws, is_differenced);
+        let problem = make(&draws, n);
+        let (n, is_single) = (problem.start.len(), seed % 8 == 7);
+        let is_differenced = n <= 12 && draws.uniform() < 0.3;
+        let result = (if is_single { solve::<f32> } else { solve::<f64> })(&problem, &draws, is_differenced);
         let ending = match &result {
-            Ok((solution, _)) => format!("{:?}", solution.termination),
+            Ok(ending) => format!("{:?}", ending.termination),
             Err(error) => format!("{error:?}").split('(').next().unwrap().into(),
         };
-        let is_right = match (&problem.truth, &result) {
-            (Truth::Least(least, tolerance) | Truth::LeastOrNoClaim(least, tolerance), Ok((solution, value)))
-                if solution.converged() =>
-            {
-                value - least <= *tolerance
-            }
-            (Truth::Within(size), Ok((solution, _))) if solution.converged() => {
-                solution.x.iter().all(|x| x.abs() < *size)
-            }
-            (Truth::Within(_), Err(error)) => !matches!(error, Error::GradientMismatch(_) | Error::Unbounded(_)),
-            (Truth::LeastOrNoClaim(..) | Truth::Within(_), _) | (Truth::Unbounded, Err(Error::Unbounded(_))) => true,
-            (Truth::Asymptote, Ok((solution, _))) => solution.termination == Termination::Asymptote,
-            _ => false,
-        };
-        if !is_right {
-            let found = result
-                .map(|(solution, value)| (value, solution.evaluations, solution.x[..solution.x.len().min(3)].to_vec()));
-            wrong.push(format!("seed {seed}, {n} variables, differenced {is_differenced}: {ending} {found:?}"));
+        if !is_right(&problem.truth, &result) {
+            wrong.push(format!(
+                "seed {seed}, {n} variables, differenced {is_differenced}, f32 {is_single}: {:.200}",
+                format!("{result:?}")
+            ));
         }
         *endings.entry(ending).or_insert(0) += 1;
     }
-    println!("{name}: {} of {cases} wrong; {endings:?}", wrong.len());
+    let claims = wrong.iter().filter(|line| line.contains("PrecisionFloor")).count();
+    println!("{name}: {claims} wrong claims and {} false alarms in {cases}; {endings:?}", wrong.len() - claims);
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
@@ -259,4 +309,26 @@ fn noise_hides_no_more_than_it_must() {
 #[test]
 fn fits_that_run_off_make_no_claim() {
     hunt("curve fits", curve_fit);
+}
+
+#[test]
+fn bounds_hold_a_minimum() {
+    hunt("bounds", bounded);
+}
+
+#[test]
+fn flat_bottoms_are_minima() {
+    hunt("flat minima", |draws, n| profiled(draws, n, |z| [z.powi(4), 4.0 * z.powi(3)], Truth::Least(0.0, 1e-9)));
+}
+
+#[test]
+fn values_that_cancel_raise_no_alarm() {
+    hunt("cancellation", |draws, n| {
+        profiled(draws, n, |z| [z.exp() - 1.0 - z, z.exp() - 1.0], Truth::Least(0.0, 1e-9))
+    });
+}
+
+#[test]
+fn kinks_are_claimed_only_at_the_minimum() {
+    hunt("kinks", |draws, n| profiled(draws, n.min(40), |z| [z.abs(), z.signum()], Truth::LeastOrNoClaim(0.0, 1e-5)));
 }

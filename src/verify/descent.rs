@@ -29,7 +29,8 @@ impl Basis {
 
     /// What Newton's step would gain from this `gradient`, were the curvature the identity.
     pub(super) fn gain(&self, gradient: &[f64]) -> f64 {
-        vector::norm(&self.slopes(gradient)).powi(2) / 2.0
+        let slopes = self.slopes(gradient);
+        vector::dot(&slopes, &slopes) / 2.0
     }
 
     fn displacement(&self, coordinates: &[f64], length: usize) -> Vec<f64> {

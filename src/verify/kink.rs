@@ -3,8 +3,9 @@
 //! Along a kink the value can fall although it rises along every axis. The shortest mean of the gradients on all sides
 //! of x is the steepest way down, and is zero only at a minimum.
 
+use super::bracket::STRIDE;
 use super::descent::Basis;
-use super::neighbourhood::{Neighbourhood, Sample};
+use super::neighbourhood::{Neighbourhood, Sample, difference};
 use super::valley::extend;
 use crate::error::{Interrupt, fault};
 use crate::kernel::vector;
@@ -105,9 +106,24 @@ pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Option<Sample>,
         space.add_noise(spread);
         return Ok(None);
     }
+    if is_smooth(space, radius)? {
+        return Ok(None);
+    }
     let remedy = "smooth them, as Huber's loss does, or leave absolute values of variables to `l1`";
     Err(fault!(NotConverged, "x is stuck where kinks of the objective meet, and may not be the minimum; {remedy}")
         .into())
+}
+
+/// Whether the gradients on opposite sides differ by more, the farther apart they are. Across a kink they do not.
+fn is_smooth(space: &mut Neighbourhood, radius: f64) -> Result<bool, Interrupt> {
+    let direction: Vec<f64> = (0..space.len()).map(|i| space.random() * space.sizes()[i]).collect();
+    let mut jump = |distance: f64| {
+        let [mut ahead, mut behind] = [space.look(distance, &direction)?, space.look(-distance, &direction)?];
+        let is_finite = space.differentiate(&mut ahead)? && space.differentiate(&mut behind)?;
+        let jump = || vector::dot(&difference(&ahead.gradient, &behind.gradient), &direction).abs();
+        Ok::<_, Interrupt>(if is_finite { jump() } else { f64::NAN })
+    };
+    Ok(jump(STRIDE * STRIDE * radius)? > STRIDE * jump(radius)?)
 }
 
 /// The lowest point on the line through `first`, whose slope is downhill although its fall may be lost in rounding.

@@ -361,7 +361,10 @@ impl<'a> Neighbourhood<'a> {
     /// The noise at a sample that was reached by `step`. Away from the centre, terms can be far larger and cancel.
     pub(super) fn noise_at(&mut self, sample: &Sample, step: &[f64]) -> Result<f64, Interrupt> {
         // Part of the value may move in stairs, which a spacing of a few units in the last place would not reach.
-        let mut spacing = (Float::sqrt(self.epsilon()) / self.length(step)).min(0.05);
+        // Near the origin, a feature may be as narrow as that.
+        let (root, i) = (Float::sqrt(self.epsilon()), self.leading(step));
+        let nearness = if sample.x[i].abs() < self.centre.x[i].abs() { sample.x[i] / self.centre.x[i] } else { 1.0 };
+        let mut spacing = (root * nearness.abs().max(root) / self.length(step)).min(0.05);
         // Up the wall of a valley the values are larger, and so is their rounding.
         let wall = (self.look_at(self.advance(&sample.x, -10.0 * spacing, step))?.change - sample.change).abs();
         spacing *= Float::sqrt(sample.change.abs() / wall).min(1.0);

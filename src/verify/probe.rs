@@ -119,7 +119,13 @@ pub(super) fn probe(space: &mut Neighbourhood, direction: &[f64]) -> Result<Side
     Ok(match outcome {
         Outcome::Visible(sample) => Probe::new(space, sample.clone())?.map_or(Side::Blocked(sample), Side::Probed),
         Outcome::Flat => Side::Flat,
-        Outcome::Abrupt(sample) => Side::Blocked(sample),
+        // Even the least move across a kink may be too much for the levels. Its slopes tell it from a jump.
+        Outcome::Abrupt(sample) => match Probe::new(space, sample.clone())? {
+            Some(probe) if probe.is_kinked(space) && probe.excess().abs() <= TOLERANCE * sample.change => {
+                Side::Probed(probe)
+            }
+            _ => Side::Blocked(sample),
+        },
     })
 }
 

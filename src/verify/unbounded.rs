@@ -39,7 +39,8 @@ pub(super) fn is_swallowed(space: &mut Neighbourhood, is_blocked: bool) -> Resul
 
 /// Whether the run has gone to where the noise is far greater than at its start, and counts beside its whole fall.
 pub(super) fn is_lost_in_noise(space: &mut Neighbourhood) -> Result<bool, Interrupt> {
-    if !(space.fall() > 0.0 && space.noise() >= SWALLOWED * space.fall()) {
+    let has_run_off = space.centre().x.iter().zip(space.start()).any(|(x, start)| SWALLOWED * x.abs() > start.abs());
+    if !(has_run_off && space.fall() > 0.0 && space.noise() >= SWALLOWED * space.scale()) {
         return Ok(false);
     }
     // A loss that is as noisy at the start has not fallen at all.
