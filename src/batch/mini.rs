@@ -135,6 +135,11 @@ impl<F: FiniteSum + ?Sized> Batch<F> for MiniBatch {
         objective.try_batch_value_and_gradient(x, &cursor.order[cursor.batch.clone()], gradient, context)
     }
 
+    #[inline]
+    fn weight(&self, cursor: &Cursor) -> f64 {
+        cursor.batch.len() as f64 / self.size.min(cursor.order.len()) as f64
+    }
+
     fn record(&self, cursor: &mut Cursor, archive: &mut Archive) {
         let samples = cursor.order.len();
         let settings = [samples as u64, self.size as u64, u64::from(!self.in_order), self.seed];

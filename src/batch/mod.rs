@@ -46,6 +46,12 @@ pub trait Batch<F: Differentiable + ?Sized> {
         context: &mut Context<'_, Value<F>>,
     ) -> Result<Value<F>, Interrupt>;
 
+    /// The current batch's size, as a share of a full one's. A step rule that searches weights the batch by it.
+    #[inline]
+    fn weight(&self, _state: &Self::State) -> f64 {
+        1.0
+    }
+
     /// How the run should treat the estimates.
     #[inline(always)]
     fn kind(&self) -> Kind {

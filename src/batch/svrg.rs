@@ -96,6 +96,10 @@ impl<F: FiniteSum + ?Sized> Batch<F> for Svrg {
         Ok(Scalar::narrow(value - at_anchor + linear + anchor.value))
     }
 
+    fn weight(&self, anchor: &Self::State) -> f64 {
+        Batch::<F>::weight(&self.batches, &anchor.cursor)
+    }
+
     fn kind(&self) -> Kind {
         Kind::Anchored
     }

@@ -73,6 +73,21 @@ macro_rules! with_velocity {
                 );
             }
 
+            #[inline(always)]
+            fn is_fused(&self) -> bool {
+                true
+            }
+
+            #[inline(always)]
+            fn fused_step(&self, velocity: &mut P, at: Position<'_, P>, size: P::Scalar, to: &mut P) -> f64 {
+                let ($beta, inputs) = (P::Scalar::narrow(self.beta), [at.x.entries(), at.gradient.entries()]);
+                sweep([velocity.entries_mut(), to.entries_mut()], inputs, move |[v, to], [x, $gradient]| {
+                    let $velocity = flush($beta * *v + $gradient);
+                    (*v, *to) = ($velocity, x + size * $direction);
+                    [$gradient * (*to - x)]
+                })[0]
+            }
+
             fn reset(&self, velocity: &mut P) {
                 clear(velocity);
             }

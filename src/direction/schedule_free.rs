@@ -11,7 +11,7 @@ use num_traits::Float;
 /// The share of the mean square that is kept. Adam's 0.999 forgets the large first gradients too slowly.
 const DECAY: f64 = 0.99;
 /// The weight of the average beside the latest gradient. More is faster on large batches, and noisier on small ones.
-const GAIN: f64 = 7.0;
+const GAIN: f64 = 9.0;
 /// The average gives step t the weight c/(t + c), so that it spans the last t/c steps or so.
 const RECENCY: f64 = 2.0;
 /// The share of an entry's unit that comes from its own distance. The rest lets an entry that has not moved begin.
@@ -22,7 +22,7 @@ const LONGEST_PERIOD: usize = 16;
 /// Schedule-free averaging of RMSProp's steps, in units that each entry finds for itself. With the default step rule it
 /// is [`GradientDescent::stochastic`](crate::GradientDescent::stochastic).
 ///
-/// At step t, entry by entry: p = g/√v̂, for the running mean v̂ of g²; s ← s + p; d = -(0.2 + 0.8·r/r̄)(p + 7cs); and
+/// At step t, entry by entry: p = g/√v̂, for the running mean v̂ of g²; s ← s + p; d = -(0.2 + 0.8·r/r̄)(p + 9cs); and
 /// s ← (1 - c)s, with c = 2/(t + 2). Here r is the furthest that the entry has been from its start, and r̄ the geometric
 /// mean of those distances. Scaling the loss or the point leaves d as it is.
 ///

@@ -7,6 +7,7 @@ use super::wolfe::MOST_TRIALS;
 use super::{Path, Trial};
 use crate::archive::Archive;
 use crate::error::Interrupt;
+use num_traits::Float;
 
 /// The share of the batches' slope that a step of the common size takes away. At 1 it would fit them exactly.
 const FLATTENING: f64 = 0.5;
@@ -16,16 +17,20 @@ const DECREASE: f64 = 0.2;
 const LONGEST_MEMORY: f64 = 50.0;
 /// The most that the common size grows in a step. A batch that is already fitted shows no curvature.
 const MOST_GROWTH: f64 = 1.5;
-/// Momentum β repeats each gradient 1/(1 - β) times, of which a batch's own line shows one. This many are safe.
-const SAFE_REPEATS: f64 = 4.0;
 /// What a window without progress does to the share, and one with progress. Under pure noise the share thus falls.
 const COOLING: f64 = 0.5;
 const WARMING: f64 = 1.2;
 /// Progress is a fall in a window's mean value by this share of the fall that one step predicts, which is about what
 /// the noise of the steps adds to the value.
 const LEAST_PROGRESS: f64 = 0.1;
-/// A window is an epoch. The first epoch, which may be all there is, has windows of this many steps or more.
-const SHORTEST_WINDOW: usize = 32;
+/// The share stays above this over the root of the epochs. A faster fall would stop the run short of the minimum.
+const LEAST_SHARE: f64 = 0.3;
+/// There, a longer epoch counts once for each so many steps.
+const LONG_EPOCH: usize = 50;
+/// The first epoch, which may be all there is, has windows of this many steps, or of a quarter of the steps so far.
+const FIRST_WINDOW: usize = 32;
+/// Later windows are whole epochs. Short ones are joined, until they have this many steps or a tenth of those so far.
+const LATER_WINDOW: usize = 24;
 
 /// What [`Backtracking`](super::Backtracking) remembers under mini-batches.
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,24 +38,26 @@ pub struct Annealing {
     /// The common size; 0 until a batch has had a slope.
     size: f64,
     /// The decaying sum of the batches' slopes, and the mean of φ″/|φ′| that has them as its weights.
-    weight: f64,
+    votes: f64,
     curvature: f64,
     /// The share of the common size that a step takes.
     share: f64,
     steps: usize,
+    /// The epochs of the first step and of the last.
     first_epoch: usize,
+    epoch: usize,
     window: Window,
     /// The mean value in the window before.
     last_mean: f64,
 }
 
-/// The sums of the batches' values, and of the falls that their slopes predicted.
+/// The sums of the batches' weights, and with those of their values and of the falls that their slopes predicted.
 #[derive(Clone, Copy, Debug, Default)]
 struct Window {
+    weights: f64,
     values: f64,
     falls: f64,
     steps: usize,
-    epoch: usize,
 }
 
 impl Annealing {
@@ -61,55 +68,66 @@ impl Annealing {
         epoch: usize,
         longest: f64,
     ) -> Result<f64, Interrupt> {
+        // Momentum β repeats each gradient 1/(1 - β) times, of which a batch's own line shows one.
+        let (first_share, weight) = (1.0 - path.momentum(), path.batch_weight());
         if self.steps == 0 {
-            self.share = (SAFE_REPEATS * (1.0 - path.momentum())).min(1.0);
-            (self.first_epoch, self.window.epoch, self.last_mean) = (epoch, epoch, f64::INFINITY);
+            (self.share, self.first_epoch, self.epoch, self.last_mean) = (first_share, epoch, epoch, f64::INFINITY);
         }
         if self.size == 0.0 {
             self.size = first_size(path)?;
         }
-        self.close_window(epoch);
+        if self.is_window_over(epoch) {
+            let epochs = (epoch.saturating_sub(self.first_epoch) + 1).max(self.steps / LONG_EPOCH) as f64;
+            self.close_window(first_share * LEAST_SHARE / Float::sqrt(epochs));
+        }
+        self.epoch = epoch;
         let common = self.size.min(longest);
         let mut size = self.share * common;
         // Momentum may lead uphill on this batch, which then has no vote.
         if let Some(trial) = backtrack(path, common)? {
             // Only the rare step is cut short, and none once the share is small, so the minimum stays where it is.
             size = size.min(trial.size);
-            self.vote(&trial, common);
-            self.window.falls -= if trial.tie { 0.0 } else { size * trial.start_slope };
+            self.vote(&trial, weight, common);
+            self.window.falls -= if trial.tie { 0.0 } else { weight * size * trial.start_slope };
         }
-        self.window.values += path.value();
+        self.window.weights += weight;
+        self.window.values += weight * path.value();
         (self.steps, self.window.steps) = (self.steps + 1, self.window.steps + 1);
         Ok(size)
     }
 
-    fn vote(&mut self, trial: &Trial, common: f64) {
-        let memory = (1.0 + self.steps as f64 / 4.0).min(LONGEST_MEMORY);
-        let (weight, curvature) =
-            ((1.0 - 1.0 / memory) * self.weight - trial.start_slope, flattening(trial) / trial.size);
-        if weight.is_finite() && curvature.is_finite() {
-            self.weight = weight;
-            self.curvature += (curvature - self.curvature) * (-trial.start_slope / weight);
+    fn vote(&mut self, trial: &Trial, weight: f64, common: f64) {
+        let (memory, vote) = ((1.0 + self.steps as f64 / 4.0).min(LONGEST_MEMORY), -weight * trial.start_slope);
+        let (votes, curvature) = ((1.0 - 1.0 / memory) * self.votes + vote, flattening(trial) / trial.size);
+        if votes > 0.0 && votes.is_finite() && curvature.is_finite() {
+            self.votes = votes;
+            self.curvature += (curvature - self.curvature) * (vote / votes);
             self.size = (FLATTENING / self.curvature).min(MOST_GROWTH * common).min(f64::MAX);
         }
     }
 
-    /// Adjusts the share, if a window has ended.
-    fn close_window(&mut self, epoch: usize) {
-        let Window { values, falls, steps, epoch: begun } = self.window;
-        let is_long = begun == self.first_epoch && steps >= SHORTEST_WINDOW.max(self.steps / 4);
-        if !is_long && epoch == begun {
+    /// Whether the window has ended before a step in this `epoch`.
+    fn is_window_over(&self, epoch: usize) -> bool {
+        let (is_new_epoch, steps) = (epoch != self.epoch, self.window.steps);
+        if self.epoch == self.first_epoch {
+            is_new_epoch || steps >= FIRST_WINDOW.max(self.steps / 4)
+        } else {
+            is_new_epoch && steps >= LATER_WINDOW.min(self.steps.div_ceil(10))
+        }
+    }
+
+    /// Adjusts the share, but not to below `least`.
+    fn close_window(&mut self, least: f64) {
+        let Window { weights, values, falls, steps } = core::mem::take(&mut self.window);
+        // The last few steps of the first epoch say too little.
+        if self.epoch == self.first_epoch && steps < self.steps / 8 {
             return;
         }
-        // The last few steps of the first epoch say too little.
-        if begun != self.first_epoch || steps >= self.steps / 8 {
-            let (mean, fall) = (values / steps as f64, falls / steps as f64);
-            // Where all falls are lost in rounding, as at the end of SVRG, there is no noise to take out.
-            let is_noisy = fall > 0.0 && mean >= self.last_mean - LEAST_PROGRESS * fall;
-            self.share = (self.share * if is_noisy { COOLING } else { WARMING }).clamp(f64::EPSILON, 1.0);
-            self.last_mean = mean;
-        }
-        self.window = Window { epoch, ..Window::default() };
+        let (mean, fall) = (values / weights, falls / weights);
+        // Where all falls are lost in rounding, as at the end of SVRG, there is no noise to take out.
+        let is_noisy = fall > 0.0 && mean >= self.last_mean - LEAST_PROGRESS * fall;
+        self.share = (self.share * if is_noisy { COOLING } else { WARMING }).max(least.min(self.share)).min(1.0);
+        self.last_mean = mean;
     }
 
     pub(super) fn record(&mut self, archive: &mut Archive) {
@@ -118,16 +136,17 @@ impl Annealing {
         }
         archive.optional("annealing", |archive| {
             archive.float("size", &mut self.size);
-            archive.float("weight", &mut self.weight);
+            archive.float("votes", &mut self.votes);
             archive.float("curvature", &mut self.curvature);
             archive.float("share", &mut self.share);
             archive.counter("steps", &mut self.steps);
             archive.counter("first_epoch", &mut self.first_epoch);
+            archive.counter("epoch", &mut self.epoch);
             archive.float("last_mean", &mut self.last_mean);
+            archive.float("window.weights", &mut self.window.weights);
             archive.float("window.values", &mut self.window.values);
             archive.float("window.falls", &mut self.window.falls);
             archive.counter("window.steps", &mut self.window.steps);
-            archive.counter("window.epoch", &mut self.window.epoch);
         });
     }
 }

@@ -75,7 +75,7 @@ impl<R: Stop + ?Sized> Stop for Box<R> {
 }
 
 /// A rule that may be left out, as in `epochs.map(MaxEpochs)`. With no other rule beside it, `None` is the default,
-/// [`UntilStationary`].
+/// [`UntilStationary`]. `Option` has an `or` and an `and` of its own, so put it second, or write `Stop::or(a, b)`.
 impl<R: Stop> Stop for Option<R> {
     type State = (Option<R::State>, <UntilStationary as Stop>::State);
 

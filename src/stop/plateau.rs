@@ -5,6 +5,14 @@ use crate::archive::Archive;
 use crate::error::{Result, Termination, require, require_non_negative};
 use crate::record::Record;
 
+/// The default rule waits this many epochs for progress. If they are short it waits this many steps, since among few
+/// noisy figures a lucky one stands for long.
+const PATIENCE: usize = 10;
+const PATIENCE_IN_STEPS: usize = 300;
+/// Progress is a fall in the value by this share of its fall so far, or in the gradient norm by this share of itself.
+const VALUE_PROGRESS: f64 = 1e-4;
+const NORM_PROGRESS: f64 = 0.01;
+
 /// Saves or loads a record that a run may resume without.
 fn save(record: &mut Record, name: &str, archive: &mut Archive) {
     let mut figures = record.figures();
@@ -70,8 +78,9 @@ impl Stop for Plateau {
 
 /// The default rule, which has no units: run until `x` is stationary as exactly as the arithmetic allows.
 ///
-/// Noise keeps most mini-batch runs from getting there. Those end on a [`Termination::Plateau`], after ten epochs in
-/// which the gradient norm fell by less than 1% and the value by less than 0.01% of its fall since the first epoch.
+/// Noise keeps most mini-batch runs from getting there. Those end on a [`Termination::Plateau`], after ten epochs and
+/// 300 steps in which the gradient norm fell by less than 1%, and the value by less than 0.01% of its fall since the
+/// first epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct UntilStationary;
 
@@ -93,9 +102,10 @@ impl Stop for UntilStationary {
         if epoch <= 1 || first.lowest() == f64::INFINITY {
             *first = Record::at(loss, 0);
         }
-        let value_age = value.age(loss, 1e-4 * (first.lowest() - loss).abs(), epoch);
-        let norm_age = norm.age(snapshot.gradient_norm, 0.01 * snapshot.gradient_norm, epoch);
-        (value_age.min(norm_age) >= 10).then_some(Termination::Plateau)
+        let value_age = value.age(loss, VALUE_PROGRESS * (first.lowest() - loss).abs(), epoch);
+        let norm_age = norm.age(snapshot.gradient_norm, NORM_PROGRESS * snapshot.gradient_norm, epoch);
+        let (age, steps_in_epoch) = (value_age.min(norm_age), snapshot.iterations / epoch.max(1));
+        (age >= PATIENCE && age * steps_in_epoch >= PATIENCE_IN_STEPS).then_some(Termination::Plateau)
     }
 
     #[inline(always)]

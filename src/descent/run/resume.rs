@@ -79,7 +79,7 @@ where
         })?;
         require_usable_start(&self.current.x)?;
         let is_inside = self.active.as_ref().is_none_or(|active| active.contains(self.current.x.entries()));
-        if is_same_penalty && is_inside && self.is_same_objective(has_batch)? {
+        if is_same_penalty && is_inside && (self.is_same_objective(has_batch)? || self.is_random()?) {
             self.origin.observers = Some(observers);
         } else {
             self.start_afresh()?;
@@ -115,7 +115,7 @@ where
     /// Whether two figures of about this `size` agree. Another processor may round otherwise, which is no reason to
     /// drop what the direction has learned.
     fn is_close(difference: f64, size: f64) -> bool {
-        difference.abs() <= Float::sqrt(Value::<F>::PRECISION) * size.abs()
+        size.is_finite() && difference.abs() <= Float::sqrt(Value::<F>::PRECISION) * size.abs()
     }
 
     /// The figures at `x` of the whole objective if `is_whole`, or else of the last batch. They are not counted.
@@ -166,6 +166,16 @@ where
             }
         }
         Ok(false)
+    }
+
+    /// Whether a mini-batch run's loss draws its own noise, as dropout does. Its figures then show no change, and its
+    /// steps trust none of them for long.
+    fn is_random(&mut self) -> Result<bool, Interrupt> {
+        if !self.evaluator.is_sampled() {
+            return Ok(false);
+        }
+        let [first, second] = [self.reevaluate(self.x().clone(), true)?, self.reevaluate(self.x().clone(), true)?];
+        Ok(first.is_finite() && !Self::is_close(first.value - second.value, first.value))
     }
 
     /// Goes on from the current point as from a start, but with the counters.
