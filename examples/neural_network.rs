@@ -1,71 +1,75 @@
-//! Your own training loop: a small neural network learns sin x from a stream of samples, with Adam.
+//! A neural network learns to rate red wines, with no learning rate and no backpropagation to write.
+//! It stops early, shows its progress and saves itself. Kill it, run it again, and it goes on to the same result.
 //!
 //! ```sh
-//! cargo run --example neural_network
+//! cargo run --example neural_network --features autodiff,progress,serde -- [CHECKPOINT_FILE]
 //! ```
 
+mod checkpoint_file;
+
+use downhill::layout::{Layout, Matrix, Number, Vector};
 use downhill::prelude::*;
-use std::f64::consts::PI;
+use std::{env, error::Error, fs, path::PathBuf};
 
 const HIDDEN: usize = 12;
-const BATCH: usize = 16;
-const STEPS: usize = 3000;
 
-/// One hidden layer, Σ c·tanh(a·x + b), with the weights [a, b, c] of each unit in a row.
-#[derive(Clone)]
-struct Network([[f64; 3]; HIDDEN]);
-
-impl Parameters for Network {
-    type Scalar = f64;
-
-    fn entries(&self) -> &[f64] {
-        self.0.as_flattened()
-    }
-
-    fn entries_mut(&mut self) -> &mut [f64] {
-        self.0.as_flattened_mut()
-    }
+downhill::layout! {
+    /// `inner` has a column of weights for each hidden unit.
+    struct Network { inner: Matrix, biases: Vector, outer: Vector, offset: Number }
 }
 
-impl Network {
-    fn predict(&self, x: f64) -> f64 {
-        self.0.iter().map(|[a, b, c]| c * (a * x + b).tanh()).sum()
-    }
-
-    /// The gradient of the mean squared error on `batch`, by backpropagation.
-    fn gradient(&self, batch: &[(f64, f64)]) -> Self {
-        let mut gradient = Self([[0.0; 3]; HIDDEN]);
-        for &(x, y) in batch {
-            let error = 2.0 * (self.predict(x) - y) / batch.len() as f64;
-            for ([a, b, c], [da, db, dc]) in self.0.iter().zip(&mut gradient.0) {
-                let output = (a * x + b).tanh();
-                let inner = error * c * (1.0 - output * output);
-                (*da, *db, *dc) = (*da + inner * x, *db + inner, *dc + error * output);
-            }
-        }
-        gradient
-    }
-
-    fn worst_error(&self) -> f64 {
-        (-50..=50).map(|i| PI * f64::from(i) / 50.0).map(|x| (self.predict(x) - x.sin()).abs()).fold(0.0, f64::max)
-    }
+struct Wine {
+    measurements: Vec<f64>,
+    quality: f64,
 }
 
-fn main() -> downhill::Result<()> {
-    // Multiples of the golden ratio cover the interval evenly, and never repeat.
-    let sample = |i: usize| PI * (2.0 * (i as f64 * 0.618_033_988_749_895).fract() - 1.0);
-    let mut network = Network(std::array::from_fn(|unit| [1.0, sample(unit), 0.0]));
+/// Serves both plain numbers and autodiff's.
+fn squared_error<T: Real>(network: &Network, weights: &[T], wine: &Wine) -> T {
+    let parts = network.view(weights);
+    let unit = |j| (T::dot(parts.inner.column(j).as_slice(), &wine.measurements) + parts.biases[j]).tanh();
+    let rating = (0..HIDDEN).map(|j| parts.outer[j] * unit(j)).sum::<T>() + parts.offset;
+    (rating - wine.quality).powi(2)
+}
 
-    let schedule = Cosine::new(0.03, STEPS).warm_up(100);
-    let mut updater = GradientDescent::new().direction(Adam::default()).step(schedule).updater(&network)?;
-    for step in 0..STEPS {
-        let batch: [_; BATCH] = std::array::from_fn(|i| sample(step * BATCH + i)).map(|x| (x, x.sin()));
-        let gradient = network.gradient(&batch);
-        updater.update(&mut network, &gradient)?;
-        if updater.iterations() % 500 == 0 {
-            println!("step {:4}: worst error {:.4}", updater.iterations(), network.worst_error());
-        }
+/// The wines to train on, and every fifth to validate on. The measurements are standardized, as tanh units need.
+fn wines() -> [Vec<Wine>; 2] {
+    // Cortez et al. (2009), from the UCI Machine Learning Repository.
+    let data = linfa_datasets::winequality();
+    let columns = data.records.columns().into_iter();
+    let scales: Vec<_> = columns.map(|column| (column.mean().unwrap_or(0.0), column.std(0.0))).collect();
+    let mut sets = [Vec::new(), Vec::new()];
+    for (i, row) in data.records.rows().into_iter().enumerate() {
+        let measurements = row.iter().zip(&scales).map(|(x, (mean, deviation))| (x - mean) / deviation).collect();
+        sets[usize::from(i % 5 == 0)].push(Wine { measurements, quality: data.targets[i] as f64 });
     }
-    assert!(network.worst_error() < 0.02);
+    sets
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let path = env::args_os().nth(1).map_or_else(|| env::temp_dir().join("downhill-network.json"), PathBuf::from);
+    let [training, validation] = wines();
+    let inner = Matrix(training[0].measurements.len(), HIDDEN);
+    let network = Network { inner, biases: Vector(HIDDEN), outer: Vector(HIDDEN), offset: Number };
+    // Any irregular start will do, to tell the units apart.
+    let start: Vec<f64> = (0..network.size()).map(|i| 0.3 * ((i * i) as f64).sin()).collect();
+
+    let loss = autodiff_samples(training.len(), |weights, i| squared_error(&network, weights, &training[i]));
+    let mut early = EarlyStopping::new(15, |weights: &Vec<f64>| {
+        validation.iter().map(|wine| squared_error(&network, weights, wine)).sum::<f64>() / validation.len() as f64
+    });
+
+    let optimizer = GradientDescent::stochastic().stop(MaxEpochs(100));
+    let run = optimizer.start_or_resume(&loss, start, checkpoint_file::load(&path)?.as_ref())?;
+    println!("starting at epoch {}", run.snapshot().epochs);
+    let save = |checkpoint| checkpoint_file::save(&checkpoint, &path);
+    let last = run.complete_saving(&mut (&mut early, Progress::new()), Every::Epochs(1), save)?;
+    fs::remove_file(&path)?;
+
+    let (epoch, error) = early.best_epoch().zip(early.best_loss()).ok_or("no epoch had a finite validation loss")?;
+    let mean = training.iter().map(|wine| wine.quality).sum::<f64>() / training.len() as f64;
+    let guess = validation.iter().map(|wine| (wine.quality - mean).powi(2)).sum::<f64>() / validation.len() as f64;
+    println!("training MSE   {:.6} after {} steps", last.value, last.iterations);
+    println!("validation MSE {error:.6} at epoch {epoch}, against {guess:.6} for the mean rating");
+    assert!(error < 0.75 * guess);
     Ok(())
 }

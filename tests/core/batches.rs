@@ -102,7 +102,7 @@ fn noise_ends_on_a_plateau_and_svrg_converges() {
     let noisy = GradientDescent::sgd(0.01).minimize(&f, 0.0).unwrap();
     assert!(noisy.termination == Termination::Plateau && (noisy.x - 4.0).abs() < 0.2, "{noisy}");
     let searched = GradientDescent::new().batch(MiniBatch::new(2)).minimize(&f, 0.0).unwrap();
-    assert!(searched.value == f.value(&searched.x) && (1.0..=10.0).contains(&searched.x), "{searched}");
+    assert!(searched.value == f.value(&searched.x) && (searched.x - 4.0).abs() < 0.1, "{searched}");
     let svrg = GradientDescent::sgd(0.1).batch(Svrg::new(MiniBatch::new(2)));
     for (optimizer, expected) in [(svrg.clone(), 4.0), (svrg.clone().l1(0.5), 3.5), (svrg.bounds(-1.0, 2.5), 2.5)] {
         let solution = optimizer.minimize(&f, 0.0).unwrap();

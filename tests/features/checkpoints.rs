@@ -88,6 +88,7 @@ mod resumes_to_the_same_bits {
         shuffled_batches: shuffled(7), on line(10);
         batches_in_order: shuffled(0).batch(MiniBatch::new(4).in_order()), on line(10);
         batches_with_bounds_and_l1: shuffled(1).bounds(-1.0, 2.1).l1(0.1), on line(10);
+        stochastic: GradientDescent::stochastic().batch(MiniBatch::new(3)), on line(10);
         svrg_with_backtracking: GradientDescent::new().batch(Svrg::new(MiniBatch::new(3))), on line(10);
     }
 

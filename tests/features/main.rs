@@ -6,4 +6,7 @@ mod migration;
 mod observers;
 mod plots;
 mod problems;
+mod resuming;
+mod settings;
+mod training;
 mod updater;
