@@ -9,7 +9,7 @@ use crate::kernel::vector;
 use crate::parameters::{Parameters, Scalar, assign, clear, first_non_finite, require_length, require_usable_start};
 use crate::penalty::ActiveSet;
 use crate::step::{self, Schedule, checked_rate};
-use core::{fmt, ops::Range};
+use core::{array::from_fn, fmt, ops::Range};
 use num_traits::Float;
 
 /// Updates a point in place from gradients that you compute: for streams and training loops.
@@ -181,7 +181,6 @@ impl<P: Parameters<Scalar = T>, T: Scalar, D: SparseDirection<P>, S: Schedule> U
         for range in touched.iter().map(Touched::range) {
             let (x, gradient) = (&mut x[range.clone()], &mut gradient[range.clone()]);
             self.direction.advance(&mut self.state, range.clone(), x, gradient, size);
-            gradient.fill(T::zero());
             if let Some((lower, upper)) = self.active.as_ref().map(ActiveSet::bounds) {
                 x.iter_mut().zip(range).for_each(|(x, i)| *x = x.max(lower[i]).min(upper[i]));
             }
@@ -198,27 +197,34 @@ impl<P: Parameters<Scalar = T>, T: Scalar, D: SparseDirection<P>, S: Schedule> U
         require_length("the gradient", gradient, length)?;
         require!(!self.has_l1, "an L1 penalty pulls on every entry, so it needs the dense `update`");
         let size = T::narrow(checked_rate(&self.schedule, self.iterations)?);
-        // Below this, no square and no product of the three overflows, nor does the sum of a product and an entry.
-        let largest = Float::sqrt(T::max_value()) / T::narrow(2.0);
+        // If the gradient's squares are finite too, no move is large enough to round a finite entry up to infinity.
+        let is_size_safe = size < Float::sqrt(T::max_value()) * T::narrow(T::PRECISION / 8.0);
         for range in touched.iter().map(Touched::range) {
             require!(
                 range.start <= range.end && range.end <= length,
                 "the entries {range:?} are not among the point's {length}"
             );
-            let entries = x.entries()[range.clone()].iter().zip(&gradient.entries()[range.clone()]);
-            if !entries.fold(size < largest, |is_safe, (x, g)| is_safe & (x.abs() + g.abs() < largest)) {
-                return Err(overflow(x, gradient, range, self.iterations));
+            if !(is_size_safe && sum_of_squares(&gradient.entries()[range.clone()]) < T::infinity()) {
+                return Err(overflow(gradient, range, self.iterations));
             }
         }
         Ok(size)
     }
 }
 
+/// For a few entries, on which the kernels' choice of vector instructions would cost more than it saves.
+#[inline]
+fn sum_of_squares<T: Scalar>(entries: &[T]) -> T {
+    let (blocks, rest) = entries.as_chunks::<4>();
+    let [a, b, c, d] = blocks.iter().fold([T::zero(); 4], |sums, g| from_fn(|k| sums[k] + g[k] * g[k]));
+    rest.iter().fold((a + c) + (b + d), |sum, &g| sum + g * g)
+}
+
 #[cold]
-fn overflow<P: Parameters>(x: &P, gradient: &P, range: Range<usize>, step: usize) -> Error {
-    require_finite("the gradient", gradient, step).and(require_finite("the point", x, step)).err().unwrap_or_else(
-        || fault!(NonFinite, "at step {step}, the entries {range:?} are about to overflow; use a smaller step"),
-    )
+fn overflow<P: Parameters>(gradient: &P, range: Range<usize>, step: usize) -> Error {
+    require_finite("the gradient", gradient, step).err().unwrap_or_else(|| {
+        fault!(NonFinite, "at step {step}, the entries {range:?} are about to overflow; use a smaller step")
+    })
 }
 
 #[cold]

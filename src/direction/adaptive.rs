@@ -128,13 +128,13 @@ with_squares!(
 
 impl<P: Parameters<Scalar = T>, T: Scalar> SparseDirection<P> for Adagrad {
     #[inline]
-    fn advance(&self, squares: &mut P, entries: Range<usize>, x: &mut [T], gradient: &[T], size: T) {
+    fn advance(&self, squares: &mut P, entries: Range<usize>, x: &mut [T], gradient: &mut [T], size: T) {
         let epsilon = guard(self.epsilon);
-        for ((x, &g), squares) in x.iter_mut().zip(gradient).zip(&mut squares.entries_mut()[entries]) {
+        for ((x, g), squares) in x.iter_mut().zip(gradient).zip(&mut squares.entries_mut()[entries]) {
             // It is too late to refuse the step, so the sum saturates.
-            let sum = flush(*squares + g * g);
+            let sum = flush(*squares + *g * *g);
             *squares = if sum < T::max_value() { sum } else { T::max_value() };
-            *x += size * normalized(g, *squares, epsilon);
+            (*x, *g) = (*x + size * normalized(*g, *squares, epsilon), T::zero());
         }
     }
 }

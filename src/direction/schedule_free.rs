@@ -16,15 +16,18 @@ const GAIN: f64 = 9.0;
 const RECENCY: f64 = 2.0;
 /// The share of an entry's unit that comes from its own distance. The rest lets an entry that has not moved begin.
 const OWN_SHARE: f64 = 0.8;
+/// That rest is at most this multiple of its distance, or an entry in far smaller units would hold all others back.
+const MOST_BOOST: f64 = 3.0;
 /// The typical distance costs a logarithm an entry, so once it has settled it is found only this often.
 const LONGEST_PERIOD: usize = 16;
 
 /// Schedule-free averaging of RMSProp's steps, in units that each entry finds for itself. With the default step rule it
 /// is [`GradientDescent::stochastic`](crate::GradientDescent::stochastic).
 ///
-/// At step t, entry by entry: p = g/√v̂, for the running mean v̂ of g²; s ← s + p; d = -(0.2 + 0.8·r/r̄)(p + 9cs); and
-/// s ← (1 - c)s, with c = 2/(t + 2). Here r is the furthest that the entry has been from its start, and r̄ the geometric
-/// mean of those distances. Scaling the loss or the point leaves d as it is.
+/// At step t, entry by entry: p = g/√v̂, for the running mean v̂ of g²; s ← s + p; d = -u(p + 9cs); and
+/// s ← (1 - c)s, with c = 2/(t + 2). The unit is u = 0.8r + min(0.2, 3r), or 0.2 until the entry moves. Here r is
+/// the furthest that it has been from its start, over the geometric mean of those distances. Scaling the loss or the
+/// point leaves d as it is.
 ///
 /// The averaging is that of Defazio and others, *The road less scheduled*, 2024, written for the point at which it takes
 /// gradients. Distance as a unit follows Ivgi, Hinder and Carmon, *DoG is SGD's best friend*, 2023.
@@ -87,16 +90,20 @@ impl<P: Parameters> Direction<P> for ScheduleFree {
         state.measure_distances(at.x);
         (state.steps, state.bias) = (state.steps + 1, flush(state.bias * DECAY));
         let weight = RECENCY / (state.steps as f64 + RECENCY);
-        let unit = if state.typical > 0.0 { [1.0 - OWN_SHARE, OWN_SHARE / state.typical] } else { [1.0, 0.0] };
+        let unit = if state.typical > 0.0 { [1.0 - OWN_SHARE, 1.0 / state.typical] } else { [1.0, 0.0] };
         let [keep, add, unbias] = [DECAY, 1.0 - DECAY, 1.0 / (1.0 - state.bias)].map(P::Scalar::narrow);
-        let [gain, retain, shared, own] = [GAIN * weight, 1.0 - weight, unit[0], unit[1]].map(P::Scalar::narrow);
+        let [gain, retain, shared, per_typical] =
+            [GAIN * weight, 1.0 - weight, unit[0], unit[1]].map(P::Scalar::narrow);
+        let [own, boost, zero] = [OWN_SHARE, MOST_BOOST, 0.0].map(P::Scalar::narrow);
         let (epsilon, inputs) = (guard(0.0), [at.gradient.entries(), state.distances.entries()]);
         let outputs = [state.squares.entries_mut(), state.sum.entries_mut(), direction.entries_mut()];
         sweep(outputs, inputs, move |[squares, sum, d], [g, distance]| {
             // A gradient whose square underflows counts for little, and not as a huge multiple of zero.
             *squares = flush(keep * *squares + add * g * g);
             let step = normalized(g, *squares * unbias + epsilon, epsilon);
-            *d = (shared + own * distance) * (step + gain * (*sum + step));
+            let relative = distance * per_typical;
+            let rest = if (relative > zero) & (boost * relative < shared) { boost * relative } else { shared };
+            *d = (own * relative + rest) * (step + gain * (*sum + step));
             *sum = flush(retain * (*sum + step));
             []
         });

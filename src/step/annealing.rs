@@ -3,12 +3,13 @@
 //! A line search fits each batch, and so undoes the others. Here the batches only vote on a common size, at which a
 //! step takes half of their slope away. The step is a share of that size, which falls whenever noise hides the progress.
 
-use super::wolfe::MOST_TRIALS;
 use super::{Path, Trial};
 use crate::archive::Archive;
 use crate::error::Interrupt;
 use num_traits::Float;
 
+/// The trials on one batch. Doubling this often spans 24 decades, and later steps go on from there.
+const MOST_TRIALS: usize = 80;
 /// The share of the batches' slope that a step of the common size takes away. At 1 it would fit them exactly.
 const FLATTENING: f64 = 0.5;
 /// Armijo's constant. It is large, since a loss that levels off lets a step of any length pass a small one.
@@ -25,14 +26,14 @@ const WARMING: f64 = 1.2;
 const LEAST_PROGRESS: f64 = 0.1;
 /// The share stays above this over the root of the epochs. A faster fall would stop the run short of the minimum.
 const LEAST_SHARE: f64 = 0.3;
-/// There, a longer epoch counts once for each so many steps.
-const LONG_EPOCH: usize = 50;
+/// There, a longer epoch counts once for each so many steps. With fewer, a factorization froze on its first saddle.
+const LONG_EPOCH: usize = 2000;
 /// The first epoch, which may be all there is, has windows of this many steps, or of a quarter of the steps so far.
 const FIRST_WINDOW: usize = 32;
 /// Later windows are whole epochs. Short ones are joined, until they have this many steps or a tenth of those so far.
 const LATER_WINDOW: usize = 24;
 
-/// What [`Backtracking`](super::Backtracking) remembers under mini-batches.
+/// What [`Backtracking`](super::Backtracking) and [`Wolfe`](super::Wolfe) remember under mini-batches.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Annealing {
     /// The common size; 0 until a batch has had a slope.

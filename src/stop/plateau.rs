@@ -12,6 +12,8 @@ const PATIENCE_IN_STEPS: usize = 300;
 /// Progress is a fall in the value by this share of its fall so far, or in the gradient norm by this share of itself.
 const VALUE_PROGRESS: f64 = 1e-4;
 const NORM_PROGRESS: f64 = 0.01;
+/// A norm below this share of the first has lost all its digits. It falls further only on the way to infinity.
+const VANISHED_NORM: f64 = 1e-18;
 
 /// Saves or loads a record that a run may resume without.
 fn save(record: &mut Record, name: &str, archive: &mut Archive) {
@@ -85,25 +87,28 @@ impl Stop for Plateau {
 pub struct UntilStationary;
 
 impl Stop for UntilStationary {
-    /// The records of the value, of the gradient norm, and of the value in the first epoch.
-    type State = [Record; 3];
+    /// The records of the value, of the gradient norm, and of each in the first epoch.
+    type State = [Record; 4];
 
     fn start(&self) -> Result<Self::State> {
-        Ok([Record::NONE; 3])
+        Ok([Record::NONE; 4])
     }
 
     #[inline(always)]
-    fn check(&self, [value, norm, first]: &mut Self::State, snapshot: &Snapshot) -> Option<Termination> {
+    fn check(&self, [value, norm, first, first_norm]: &mut Self::State, snapshot: &Snapshot) -> Option<Termination> {
         if !(snapshot.sampled && snapshot.full_data) {
             return None;
         }
         let (loss, epoch) = (snapshot.loss(), snapshot.epochs);
         // A warm start begins at a later epoch.
-        if epoch <= 1 || first.lowest() == f64::INFINITY {
-            *first = Record::at(loss, 0);
+        for (first, figure) in [(&mut *first, loss), (&mut *first_norm, snapshot.gradient_norm)] {
+            if epoch <= 1 || first.lowest() == f64::INFINITY {
+                *first = Record::at(figure, 0);
+            }
         }
         let value_age = value.age(loss, VALUE_PROGRESS * (first.lowest() - loss).abs(), epoch);
-        let norm_age = norm.age(snapshot.gradient_norm, NORM_PROGRESS * snapshot.gradient_norm, epoch);
+        let telling_norm = snapshot.gradient_norm.max(VANISHED_NORM * first_norm.lowest());
+        let norm_age = norm.age(telling_norm, NORM_PROGRESS * telling_norm, epoch);
         let (age, steps_in_epoch) = (value_age.min(norm_age), snapshot.iterations / epoch.max(1));
         (age >= PATIENCE && age * steps_in_epoch >= PATIENCE_IN_STEPS).then_some(Termination::Plateau)
     }
@@ -114,7 +119,9 @@ impl Stop for UntilStationary {
     }
 
     fn record(&self, records: &mut Self::State, archive: &mut Archive) {
-        for (record, name) in records.iter_mut().zip(["default.value", "default.norm", "default.first"]) {
+        for (record, name) in
+            records.iter_mut().zip(["default.value", "default.norm", "default.first", "default.first_norm"])
+        {
             save(record, name, archive);
         }
     }

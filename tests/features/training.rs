@@ -44,7 +44,7 @@ fn least(f: &Samples, length: usize) -> f64 {
     minimize(f, vec![0.0; length]).unwrap().value
 }
 
-fn default_steps(size: usize, epochs: Option<usize>) -> [(&'static str, Box<dyn Optimizer<Samples>>); 7] {
+fn default_steps(size: usize, epochs: Option<usize>) -> [(&'static str, Box<dyn Optimizer<Samples>>); 8] {
     let plain = || GradientDescent::new().batch(MiniBatch::new(size)).stop(epochs.map(MaxEpochs));
     [
         ("steepest", Box::new(plain())),
@@ -53,6 +53,7 @@ fn default_steps(size: usize, epochs: Option<usize>) -> [(&'static str, Box<dyn 
         ("Adam", Box::new(plain().direction(Adam::default()))),
         ("Adagrad", Box::new(plain().direction(Adagrad::default()))),
         ("RMSProp", Box::new(plain().direction(RmsProp::default()))),
+        ("Wolfe", Box::new(plain().step(Wolfe::default()))),
         ("sign", Box::new(plain().direction(Sign))),
     ]
 }
@@ -106,10 +107,11 @@ fn a_network_learns_what_no_line_separates() {
 
 #[test]
 fn stochastic_nears_the_minimum_in_any_units() {
-    for units in [[1.0; 3], [1e-6; 3], [1e6; 3], [1.0, 1e2, 1e-2]] {
+    // Entries whose units differ need time to find them.
+    for (units, epochs) in [([1.0; 3], 20), ([1e-6; 3], 20), ([1e6; 3], 20), ([1.0, 1e3, 1e-3], 100)] {
         let numbers = [1e-9, 1.0, 1e9].map(|unit| linear(rows(300, units, |score| unit * score), SQUARED));
         for f in numbers.into_iter().chain([linear(rows(300, units, class), LOGISTIC)]) {
-            let solution = stochastic(32, 20).minimize(&*f, vec![0.0; 3]).unwrap();
+            let solution = stochastic(32, epochs).minimize(&*f, vec![0.0; 3]).unwrap();
             assert!(solution.value <= 1.02 * least(&*f, 3), "{units:?}: {solution}");
         }
     }
