@@ -36,7 +36,7 @@ const LONGEST_PERIOD: usize = 16;
 /// # use downhill::prelude::*;
 /// use downhill::direction::Position;
 ///
-/// let (x, mut direction) = ([0.0; 2], [0.0; 2]);
+/// let (x, mut direction) = ([0.0_f64; 2], [0.0; 2]);
 /// ScheduleFree.direct(&mut ScheduleFree.start(&x)?, Position::new(&x, &[1e-9, -1e9]), &mut direction);
 /// assert!(direction[0] < 0.0 && (direction[0] + direction[1]).abs() < 1e-12);
 /// # Ok::<(), downhill::Error>(())

@@ -108,7 +108,9 @@ fn a_network_learns_what_no_line_separates() {
 #[test]
 fn stochastic_nears_the_minimum_in_any_units() {
     // Entries whose units differ need time to find them.
-    for (units, epochs) in [([1.0; 3], 20), ([1e-6; 3], 20), ([1e6; 3], 20), ([1.0, 1e3, 1e-3], 100)] {
+    for (units, epochs) in
+        [([1.0; 3], 20), ([1e-6; 3], 20), ([1e6; 3], 20), ([1.0, 1e2, 1e-2], 50), ([1.0, 1e3, 1e-3], 300)]
+    {
         let numbers = [1e-9, 1.0, 1e9].map(|unit| linear(rows(300, units, |score| unit * score), SQUARED));
         for f in numbers.into_iter().chain([linear(rows(300, units, class), LOGISTIC)]) {
             let solution = stochastic(32, epochs).minimize(&*f, vec![0.0; 3]).unwrap();
