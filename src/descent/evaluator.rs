@@ -40,6 +40,11 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Evaluator<'a, F, B> {
     }
 
     #[inline]
+    pub(super) fn batch_weight(&self) -> f64 {
+        self.batch.weight(&self.batch_state)
+    }
+
+    #[inline]
     pub(super) fn is_maximizing(&self) -> bool {
         self.maximizing
     }
@@ -61,7 +66,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Evaluator<'a, F, B> {
     }
 
     /// Lends the objective to `call`, and counts what that spends.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn consult<R>(
         &mut self,
         active: Option<&ActiveSet<F::Point>>,
@@ -105,7 +110,7 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Evaluator<'a, F, B> {
     }
 
     /// Writes the value and the gradient at `at.x`, where the L1 term is `penalty`. The norm is left to the caller.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn value_and_gradient(
         &mut self,
         at: &mut Iterate<F::Point>,
@@ -131,6 +136,16 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Evaluator<'a, F, B> {
     /// Writes all figures at `at.x`.
     #[inline]
     pub(super) fn evaluate(
+        &mut self,
+        at: &mut Iterate<F::Point>,
+        active: Option<&ActiveSet<F::Point>>,
+    ) -> Result<(), Interrupt> {
+        self.evaluate_inline(at, active)
+    }
+
+    /// [`evaluate`](Self::evaluate) without a call, which would take a small point out of its registers.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn evaluate_inline(
         &mut self,
         at: &mut Iterate<F::Point>,
         active: Option<&ActiveSet<F::Point>>,

@@ -4,6 +4,7 @@ use super::evaluator::Evaluator;
 use super::failure;
 use super::iterate::Iterate;
 use crate::batch::Batch;
+use crate::direction::{Direction, Position};
 use crate::error::Interrupt;
 use crate::kernel::vector;
 use crate::magnitude::Magnitudes;
@@ -79,7 +80,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> LineFunction<'r, 'a, F, B>
     }
 
     /// Writes the point at `size`. `None` if it is not finite.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn place(&mut self, size: f64) -> Option<Move> {
         let (LineBuffers { direction, trial, .. }, Iterate { x, gradient, .. }) = (&mut *self.buffers, self.current);
         let (to, size) = (trial.x.entries_mut(), Scalar::narrow(size));
@@ -95,13 +96,17 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> LineFunction<'r, 'a, F, B>
         (step.predicted.is_finite() || first_non_finite(self.buffers.trial.x.entries()).is_none()).then_some(step)
     }
 
-    /// Leaves the point at `size` as the trial, without a search and without evaluating it. With `is_steepest` the
-    /// direction is -g, and has not been written. Returns whether it differs from the current point, if it is finite.
-    #[inline]
-    pub(super) fn step_blindly(&mut self, size: f64, is_steepest: bool) -> Option<bool> {
-        let step = if is_steepest {
-            let (to, Iterate { x, gradient, .. }) = (self.buffers.trial.x.entries_mut(), self.current);
-            let predicted = vector::descend(to, x.entries(), Scalar::narrow(size), gradient.entries());
+    /// Leaves the point at `size` as the trial, without a search and without evaluating it. A `fused` direction has not
+    /// been written, and writes the point itself. Returns whether that differs from the current point, if it is finite.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn step_blindly<D: Direction<F::Point>>(
+        &mut self,
+        size: f64,
+        fused: Option<(&D, &mut D::State)>,
+    ) -> Option<bool> {
+        let step = if let Some((direction, state)) = fused {
+            let at = Position::reduced(&self.current.x, &self.current.gradient, self.current.norm, None);
+            let predicted = direction.fused_step(state, at, Scalar::narrow(size), &mut self.buffers.trial.x);
             self.if_finite(Move::plain(predicted))
         } else {
             self.place(size)
@@ -219,6 +224,11 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Path<F> for LineFunction<'_, '_, F
     #[inline]
     fn epoch(&self) -> Option<usize> {
         self.evaluator.is_sampled().then_some(self.hints.epoch)
+    }
+
+    #[inline]
+    fn batch_weight(&self) -> f64 {
+        self.evaluator.batch_weight()
     }
 
     #[inline]

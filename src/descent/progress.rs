@@ -160,7 +160,7 @@ impl<P: Parameters> Progress<P> {
     }
 
     /// Counts a full-batch step from `previous` to `current`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn count_step(&mut self, current: &Iterate<P>, previous: &P) {
         (self.iterations, self.epochs) = (self.iterations + 1, self.epochs + 1);
         self.track(current);
@@ -187,7 +187,7 @@ impl<P: Parameters> Progress<P> {
         self.track(current);
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn track(&mut self, current: &Iterate<P>) {
         self.stall.track(current.value, current.norm, rounding::<P::Scalar>(current.value), self.epochs);
         if take(&mut self.has_moved) {

@@ -4,6 +4,7 @@ mod ends;
 mod registers;
 mod resume;
 mod stalled;
+mod weighting;
 
 pub use ends::Every;
 
@@ -189,8 +190,10 @@ where
         if !is_sampled && self.is_verified() && (self.current.norm == 0.0 || (!is_blind && is_exhausted)) {
             return Ok(Attempt::Exhausted);
         }
-        let is_steepest = is_blind && direction.kind() == direction::Kind::Steepest && self.active.is_none();
-        if !is_steepest {
+        let is_fused = is_blind && direction.is_fused() && self.active.is_none();
+        if is_sampled && !is_blind {
+            self.compute_weighted_direction()?;
+        } else if !is_fused {
             self.compute_direction()?;
         }
         let is_scaled = !is_blind && direction.is_scaled(&self.direction);
@@ -222,7 +225,7 @@ where
                 self.progress.note_slopes(&trial);
             }
         } else {
-            let has_moved = line.step_blindly(size, is_steepest);
+            let has_moved = line.step_blindly(size, is_fused.then_some((direction, &mut self.direction)));
             self.progress.note_step(size, has_moved == Some(true));
             if has_moved.is_some() && is_sampled {
                 // The next batch evaluates it.

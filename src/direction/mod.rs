@@ -86,6 +86,18 @@ pub trait Direction<P: Parameters> {
     /// Writes every entry of `direction`. Under bounds or L1 it may be asked again, with fewer entries free.
     fn direct(&self, state: &mut Self::State, at: Position<'_, P>, direction: &mut P);
 
+    /// Whether a fixed step without bounds or L1 should call [`fused_step`](Self::fused_step) in place of `direct`.
+    #[inline(always)]
+    fn is_fused(&self) -> bool {
+        self.kind() == Kind::Steepest
+    }
+
+    /// Writes `to` = x + `size`·d without storing d, which saves a pass. Returns g·(`to` - x). By default d is -g.
+    #[inline(always)]
+    fn fused_step(&self, _state: &mut Self::State, at: Position<'_, P>, size: P::Scalar, to: &mut P) -> f64 {
+        vector::descend(to.entries_mut(), at.x.entries(), size, at.gradient.entries())
+    }
+
     /// Sees each step that was taken on the full objective.
     #[inline(always)]
     fn learn(&self, _state: &mut Self::State, _step: Secant<'_, P>) {}
@@ -132,6 +144,9 @@ pub enum Kind {
     Steepest,
     /// Uses gradients alone, and pairs with anything.
     Gradient,
+    /// Is as long for a slight gradient as for a steep one. A search on mini-batches scales it by the gradient's norm,
+    /// since otherwise the batches that are already fitted would outvote the others.
+    Normalized,
     /// Adds a pull of its own, such as weight decay, which a line search would undo.
     Biased,
     /// Needs the full batch and a line search that nearly finds the minimum along each line.

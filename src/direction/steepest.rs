@@ -70,6 +70,10 @@ impl<P: Parameters> Direction<P> for Sign {
         });
     }
 
+    fn kind(&self) -> Kind {
+        Kind::Normalized
+    }
+
     fn record(&self, _: &mut (), archive: &mut Archive) {
         archive.tag("sign");
     }

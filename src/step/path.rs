@@ -15,6 +15,11 @@ pub trait Path<F: ?Sized> {
         None
     }
 
+    /// The batch's [`weight`](crate::batch::Batch::weight).
+    fn batch_weight(&self) -> f64 {
+        1.0
+    }
+
     /// The direction's [`momentum`](crate::direction::Direction::momentum).
     fn momentum(&self) -> f64 {
         0.0

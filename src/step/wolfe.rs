@@ -1,5 +1,6 @@
 //! The strong Wolfe line search.
 
+use super::annealing::Annealing;
 use super::{Path, Step, Trial};
 use crate::archive::Archive;
 use crate::error::{Interrupt, Result, require};
@@ -16,6 +17,7 @@ const SMOOTH_TRIALS: usize = 2;
 /// by cubic interpolation. Where values tie within rounding it goes by slopes alone.
 ///
 /// By default c₁ = 1e-4 and c₂ = 0.9, which suit quasi-Newton directions.
+/// Under mini-batches, where fitting each batch would undo the others, it steps as [`Backtracking`](super::Backtracking) does.
 ///
 /// Moré and Thuente, *Line search algorithms with guaranteed sufficient decrease*, 1994.
 ///
@@ -98,10 +100,13 @@ impl Default for Wolfe {
 }
 
 impl<F: ?Sized> Step<F> for Wolfe {
-    type State = ();
+    type State = Annealing;
 
     #[inline(always)]
-    fn size(&self, _: &mut (), path: &mut impl Path<F>) -> Result<Option<f64>, Interrupt> {
+    fn size(&self, annealing: &mut Annealing, path: &mut impl Path<F>) -> Result<Option<f64>, Interrupt> {
+        if let Some(epoch) = path.epoch() {
+            return annealing.size(path, epoch, f64::INFINITY).map(Some);
+        }
         let first = path.suggestion();
         self.search(path, first)
     }
@@ -115,7 +120,8 @@ impl<F: ?Sized> Step<F> for Wolfe {
         Ok(())
     }
 
-    fn record(&self, _: &mut (), archive: &mut Archive) {
+    fn record(&self, annealing: &mut Annealing, archive: &mut Archive) {
+        annealing.record(archive);
         archive.tag("wolfe");
     }
 }

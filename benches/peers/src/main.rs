@@ -8,6 +8,7 @@ mod evaluations;
 mod external;
 mod likelihoods;
 mod mgh;
+mod models;
 mod optimizer;
 mod penalized;
 mod problems;
@@ -16,6 +17,7 @@ mod report;
 mod solvers;
 mod sparse;
 mod timing;
+mod training;
 mod wide;
 
 use std::process::ExitCode;
@@ -24,6 +26,10 @@ fn main() -> ExitCode {
     let words: Vec<String> = std::env::args().skip(1).collect();
     if words.first().is_some_and(|word| word == "wide") {
         wide::run(&words[1..]);
+        return ExitCode::SUCCESS;
+    }
+    if words == ["training"] {
+        training::run();
         return ExitCode::SUCCESS;
     }
     if words == ["autodiff"] {

@@ -6,7 +6,8 @@
 use super::Run;
 use crate::batch::Batch;
 use crate::descent::line_function::{LineBuffers, LineFunction};
-use crate::direction::{self, Direction, Position};
+use crate::descent::settings::GradientDescent;
+use crate::direction::{Direction, Position};
 use crate::error::{Interrupt, Termination};
 use crate::objective::Differentiable;
 use crate::observe::Observer;
@@ -41,7 +42,7 @@ where
         if const { needs_drop::<F::Point>() } || !(is_fixed && is_plain) {
             return false;
         }
-        let (end, is_unobserved) = match self.loop_in_registers(observer) {
+        let (end, is_unobserved) = match self.loop_in_registers(self.settings, observer) {
             Exit::Stall => return false,
             Exit::NonFinite => (self.explain_trial(), false),
             Exit::Rule(reason) => (self.end_by_rule(reason), true),
@@ -52,11 +53,16 @@ where
         is_unobserved
     }
 
+    /// As an argument, `settings` is known to stay the same, so its checks leave the loop.
     #[inline(never)]
-    fn loop_in_registers(&mut self, observer: &mut (impl Observer<F::Point> + ?Sized)) -> Exit {
-        let (direction, step, stop) = (&self.settings.direction, &self.settings.step, &self.settings.stop);
+    fn loop_in_registers(
+        &mut self,
+        settings: &GradientDescent<D, S, B, R>,
+        observer: &mut (impl Observer<F::Point> + ?Sized),
+    ) -> Exit {
+        let GradientDescent { direction, step, stop, .. } = settings;
         let (mut current, mut buffers) = (self.current.clone(), LineBuffers::new(&self.buffers.trial.x));
-        let is_steepest = direction.kind() == direction::Kind::Steepest;
+        let is_fused = direction.is_fused();
         let exit = loop {
             let stall = self.progress.stall();
             if stall.is_due() || stall.is_vanishing(current.norm) || self.evaluator.is_maximizing() {
@@ -69,7 +75,7 @@ where
             if let Err(end) = updated {
                 break Exit::Observed(end);
             }
-            if !is_steepest {
+            if !is_fused {
                 direction.direct(&mut self.direction, at(), &mut buffers.direction);
             }
             let hints = self.progress.line_hints(&current, false, direction.momentum());
@@ -79,9 +85,9 @@ where
                 Ok(None) => break Exit::Stall,
                 Err(end) => break Exit::Observed(end),
             };
-            let has_moved = line.step_blindly(size, is_steepest);
+            let has_moved = line.step_blindly(size, is_fused.then_some((direction, &mut self.direction)));
             self.progress.note_step(size, has_moved == Some(true));
-            match has_moved.map(|_| self.evaluator.evaluate(&mut buffers.trial, None)) {
+            match has_moved.map(|_| self.evaluator.evaluate_inline(&mut buffers.trial, None)) {
                 Some(Ok(())) if buffers.trial.is_finite() => {}
                 Some(Err(end)) => break Exit::Observed(end),
                 _ => break Exit::NonFinite,
