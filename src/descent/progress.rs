@@ -141,6 +141,11 @@ impl<P: Parameters> Progress<P> {
         self.value_change <= rounding::<P::Scalar>(scale) && !self.stall.was_rescued()
     }
 
+    /// Whether the value has fallen by more than it had at the start, as one without a lower limit comes to.
+    pub(super) fn has_outrun_start(&self, current: &Iterate<P>) -> bool {
+        self.start_value - current.value > self.start_value.abs()
+    }
+
     /// Notes the size of a step, and whether it changed x.
     #[inline]
     pub(super) fn note_step(&mut self, size: f64, has_moved: bool) {

@@ -29,6 +29,8 @@ use crate::stop::{Snapshot, Stop};
 /// With many variables some entry is always blocked, and L-BFGS gains too little to pay for it.
 const MOST_REAIMS: usize = 3;
 const MOST_REAIMED_VARIABLES: usize = 500;
+/// Steps between two looks far ahead. A valley that falls for ever would take thousands to run out of digits.
+const EXTRAPOLATION_PERIOD: usize = 128;
 
 /// A run that you advance yourself. [`GradientDescent::minimize`] is a loop over one.
 ///
@@ -124,7 +126,10 @@ where
         if self.evaluator.is_sampled() {
             self.step_on_batch()?;
         } else {
-            if !has_moved {
+            if !(has_moved
+                || (self.progress.iterations() % EXTRAPOLATION_PERIOD == EXTRAPOLATION_PERIOD - 1
+                    && self.extrapolate()?))
+            {
                 self.step_on_whole()?;
             }
             self.progress.count_step(&self.current, &self.buffers.trial.x);

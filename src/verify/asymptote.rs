@@ -36,6 +36,7 @@ pub(super) fn is_asymptote(space: &mut Neighbourhood, across: &Basis, ends: [&En
         let is_open = !matches!(end, End::Rise(_));
         let found = match other {
             _ if is_cancelling(space, &outward) => true,
+            _ if !is_open && space.length(&outward) < OPEN => false,
             End::Rise(edge) if outward[i].abs() < OPEN * space.offset(&edge.x)[i].abs() => false,
             End::Rise(edge) if is_behind(space, edge, i) && is_tail(space, across, edge.clone())? => true,
             _ => is_open && has_tail_behind(space, across, &outward)?,

@@ -18,6 +18,8 @@ const MOST_SAMPLES: usize = 600;
 const MOST_KEPT: usize = 128;
 /// A mean this short, beside the gradients that it is the mean of, leaves nothing that the value could show.
 const SHORT: f64 = 1e-3;
+/// Sampling ends when the square of the mean is this multiple of ε.
+const SETTLED: f64 = 1e2;
 
 /// Vectors, with the weights of the shortest point of their convex hull.
 /// Wolfe, *Finding the nearest point in a polytope*, 1976.
@@ -93,8 +95,8 @@ pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Option<Sample>,
             break;
         }
         mean = hull.shortest();
-        // That leaves x six digits. More would take a search for each.
-        if vector::dot(&mean, &mean) <= epsilon / space.first_share() {
+        // That leaves x seven digits. More would take a search for each.
+        if vector::dot(&mean, &mean) <= SETTLED * epsilon {
             break;
         }
     }

@@ -80,6 +80,16 @@ pub(crate) fn verify(function: &mut dyn Function, candidate: &Candidate) -> Resu
     if is_final && unbounded::is_swallowed(space, is_blocked)? { Ok(Verdict::Unbounded) } else { verdict }
 }
 
+/// Looks only along the way that a run has come. It takes one evaluation, or none, to find nothing there.
+#[cold]
+pub(crate) fn extrapolate(function: &mut dyn Function, candidate: &Candidate) -> Result<Option<Verdict>, Interrupt> {
+    let space = &mut Neighbourhood::new(function, candidate);
+    if unbounded::is_swallowed(space, false)? {
+        return Ok(Some(Verdict::Unbounded));
+    }
+    Ok(go_on(space)?.map(|lower| Verdict::Slope(space.whole(&lower.x))))
+}
+
 fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
     hold_active_bounds(space)?;
     if space.len() == 0 {

@@ -183,10 +183,16 @@ impl<'a> Neighbourhood<'a> {
         self.sizes[variable] = self.sizes[variable].min(unit);
     }
 
-    /// Evens out sizes that differ only by chance. They would spoil the condition of a problem that is well scaled.
-    pub(super) fn level_sizes(&mut self) {
+    /// The sizes, evened out where they differ only by chance, which would spoil the condition of a well-scaled problem.
+    /// No size stays below its evened one.
+    pub(super) fn even_sizes(&mut self) -> Vec<f64> {
         let magnitudes = Magnitudes::of(&self.sizes);
-        self.sizes.iter_mut().for_each(|size| *size = magnitudes.typical() * magnitudes.relative(*size));
+        let even = |size: &mut f64| {
+            let even = magnitudes.typical() * magnitudes.relative(*size);
+            *size = size.max(even);
+            even
+        };
+        self.sizes.iter_mut().map(even).collect()
     }
 
     /// The first move of a variable, as a share of its size. On a well-scaled problem it changes half the value's digits.

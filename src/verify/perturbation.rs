@@ -53,8 +53,7 @@ pub(super) struct Scaling {
 
 impl Scaling {
     pub(super) fn measure(space: &mut Neighbourhood) -> Result<Self, Interrupt> {
-        space.level_sizes();
-        let mut units = scaled(space.first_share(), space.sizes());
+        let mut units = scaled(space.first_share(), &space.even_sizes());
         let (mut direction, mut model) = (random_direction(space, &units), Model::default());
         if vector::dot(&direction, &space.centre().gradient) > 0.0 {
             (0..units.len()).filter(|&i| space.inward(i) == 0.0).for_each(|i| direction[i] = -direction[i]);

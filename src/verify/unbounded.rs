@@ -43,8 +43,14 @@ pub(super) fn is_lost_in_noise(space: &mut Neighbourhood) -> Result<bool, Interr
     if !(has_run_off && space.fall() > 0.0 && space.noise() >= SWALLOWED * space.scale()) {
         return Ok(false);
     }
-    // A loss that is as noisy at the start has not fallen at all.
-    let start = space.look_at(space.start())?;
-    let way = difference(&space.centre().x, &start.x);
-    Ok(space.measure_noise(&start, &way, 0.0, space.epsilon())? < SWALLOWED * space.noise())
+    // A loss that is as noisy at the start has not fallen at all. A start at exactly zero may hide that.
+    let (start, way) = (space.start(), difference(&space.centre().x, &space.start()));
+    for share in [0.0, SWALLOWED * SWALLOWED] {
+        let near = space.look_at(space.advance(&start, share, &way))?;
+        if space.measure_noise(&near, &way, share * SWALLOWED, share.max(space.epsilon()))? >= SWALLOWED * space.noise()
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

@@ -15,7 +15,7 @@ use crate::parameters::{Parameters, Scalar, widened};
 use crate::penalty::ActiveSet;
 use crate::step::{self, Step};
 use crate::stop::Stop;
-use crate::verify::{Candidate, Format, Verdict, verify};
+use crate::verify::{Candidate, Format, Function, Verdict, extrapolate, verify};
 use num_traits::Float;
 
 impl<F, D, S, B, R> Run<'_, F, D, S, B, R>
@@ -177,8 +177,30 @@ where
         }
     }
 
-    #[inline(never)]
+    /// Hastens a run that may be falling for ever. Returns whether `x` moved.
+    #[cold]
+    pub(super) fn extrapolate(&mut self) -> Result<bool, Interrupt> {
+        if !(self.is_searched() && self.is_verified() && self.progress.has_outrun_start(&self.current)) {
+            return Ok(false);
+        }
+        let x = match self.with_candidate(extrapolate)? {
+            Some(Verdict::Slope(x)) => x,
+            Some(_) => return Err(failure::runaway_point().into()),
+            None => return Ok(false),
+        };
+        let has_moved = self.evaluate_trial(&x)?;
+        if has_moved {
+            self.jump();
+        }
+        Ok(has_moved)
+    }
+
     fn verify(&mut self) -> Result<Verdict, Interrupt> {
+        self.with_candidate(verify)
+    }
+
+    #[inline(never)]
+    fn with_candidate<T>(&mut self, call: fn(&mut dyn Function, &Candidate) -> T) -> T {
         let (Iterate { x, gradient, value, .. }, (start, start_value)) = (&self.current, self.progress.start());
         let (x, mut gradient) = (widened(x), widened(gradient));
         let ([lower, upper], slopes) = ActiveSet::linear_box(self.active.as_ref(), &x, &mut gradient);
@@ -199,7 +221,7 @@ where
             hints,
         };
         let (evaluator, active, scratch) = (&mut self.evaluator, self.active.as_ref(), &mut self.buffers.trial);
-        verify(&mut OnSlices { evaluator, active, slopes: &slopes, scratch }, &candidate)
+        call(&mut OnSlices { evaluator, active, slopes: &slopes, scratch }, &candidate)
     }
 
     /// A verified minimum outranks a budget. A gradient of exactly zero is worth verifying for that.
