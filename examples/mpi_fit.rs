@@ -33,6 +33,22 @@ fn compare<L: Loss + Clone>(
     Ok(())
 }
 
+/// `minimize` counts each shard by its weights, as `fit` does. Each rank has two rows, with the targets r ± 1 for rank r.
+fn compare_weighted(world: &SimpleCommunicator, weight: impl Fn(f64) -> f64) -> Result<()> {
+    let rank = f64::from(world.rank());
+    let (x, y) = ([-1.0, 1.0], [rank - 1.0, rank + 1.0]);
+    let model = LinearRegression::from_rows(&x, 1, &y).map(|model| model.weights(&[weight(rank); 2]).ridge(2.0));
+    let sharded = Sharded::new(world, model)?;
+    let (fit, solution) = (sharded.fit()?, minimize(&sharded, DVector::zeros(2))?);
+
+    let ranks = || (0..world.size()).map(f64::from);
+    let mean = ranks().map(|rank| rank * weight(rank)).sum::<f64>() / ranks().map(&weight).sum::<f64>();
+    for [intercept, slope] in [[fit.intercept, fit.coefficients[0]], [solution.x[0], solution.x[1]]] {
+        assert!((intercept - mean).abs() < 1e-9 && (slope - 0.5).abs() < 1e-9, "{fit}\n{solution}");
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once");
     let world = universe.world();
@@ -64,6 +80,9 @@ fn main() -> Result<()> {
         let refused = compare(&world, rows(), (&x, &y), squared, |model, rows| model.ridge(ridge(rows)));
         assert!(matches!(refused, Err(Error::InvalidInput(_))));
     }
+
+    compare_weighted(&world, |rank| 1.0 + 8.0 * rank)?;
+    compare_weighted(&world, |rank| if rank == 0.0 && ranks > 1 { 0.0 } else { 1e300 })?;
 
     // The usual way: each rank builds its model from its own rows.
     let (first, count) = (ROWS * rank / ranks, ROWS * (rank + 1) / ranks - ROWS * rank / ranks);

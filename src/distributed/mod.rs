@@ -22,6 +22,9 @@ use round::{Leaving, Rounds, Share, fingerprint};
 /// samples, and one all-reduce gives all of them the same value and gradient. Mini-batches are drawn from all samples,
 /// so a run takes the steps of a single process, up to the rounding of the sums.
 ///
+/// Shards with sample weights count by their [`mean_weight`](FiniteSum::mean_weight). Where that differs between them,
+/// a term that each adds to its own mean, such as a ridge, is right in a mini-batch only on average.
+///
 /// With n variables, each rank puts 8·(n + 5) bytes into that all-reduce, however many samples it holds.
 ///
 /// An error, a time limit or an observer on one rank ends the run on all, with the same result. Creating, evaluating
@@ -49,6 +52,8 @@ pub struct Sharded<F> {
     /// Where this rank's samples stand among all.
     own: Range<usize>,
     samples: usize,
+    /// The mean weight of this rank's samples, over that of all.
+    relative_weight: f64,
     hints: Hints,
     rounds: RefCell<Rounds<SimpleCommunicator>>,
     /// The part of a batch that this rank holds.
@@ -76,14 +81,18 @@ impl<F: FiniteSum> Sharded<F> {
         let count = shard.as_ref().map_or(0, F::samples);
         let is_trusted = shard.as_ref().is_none_or(|shard| shard.hints().trusted_gradient);
         let is_differenced = shard.as_ref().is_some_and(|shard| shard.hints().differenced);
-        let all = peers.gather(&[count as f64, f64::from(is_trusted), f64::from(is_differenced)]);
+        let weight = shard.as_ref().map_or(0.0, F::mean_weight);
+        let all = peers.gather(&[count as f64, f64::from(is_trusted), f64::from(is_differenced), weight]);
         let count_of = |ranks: &[Vec<f64>]| ranks.iter().map(|rank| rank[0] as usize).sum::<usize>();
         let (first, samples) = (count_of(&all[..peers.place().0]), count_of(&all));
         require!(samples > 0, "no rank has any samples");
+        let is_alike = all.iter().all(|rank| rank[0] == 0.0 || rank[3] == weight);
+        let mean: f64 = all.iter().map(|rank| rank[0] / samples as f64 * rank[3]).sum();
         Ok(Self {
             shard,
             own: first..first + count,
             samples,
+            relative_weight: if is_alike { 1.0 } else { weight / mean },
             // A value alone is not cheap: it costs an all-reduce too.
             hints: Hints {
                 cheap_value: false,
@@ -126,7 +135,7 @@ impl<F: FiniteSum> Sharded<F> {
         let weight = match batch {
             [] => self.own.len() as f64 / self.samples as f64,
             _ => picked.len() as f64 / batch.len() as f64,
-        };
+        } * self.relative_weight;
         let Some(shard) = self.shard.as_ref().filter(|_| weight > 0.0) else {
             return Ok(Share { weight, value: 0.0, gradient: &[] });
         };
@@ -180,7 +189,8 @@ impl<F: FiniteSum> Objective for Sharded<F> {
     }
 
     fn check_start(&self, x: &F::Point) -> Result<()> {
-        self.shard.as_ref().map_or(Ok(()), |shard| shard.check_start(x))
+        // A shard without weight has no mean of its own, and is never evaluated.
+        self.shard.as_ref().filter(|_| self.relative_weight != 0.0).map_or(Ok(()), |shard| shard.check_start(x))
     }
 
     fn try_value(&self, x: &F::Point, context: &mut Context<'_, Value<F>>) -> Result<Value<F>, Interrupt> {

@@ -269,13 +269,13 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
 
     pub(super) fn validate(&self) -> Result<()> {
         self.validate_shard()?;
-        require!(self.mean_weight() > 0.0, "all the weights are 0; give some row a positive weight");
+        require!(self.mean_in_units() > 0.0, "all the weights are 0; give some row a positive weight");
         Ok(())
     }
 
-    /// NaN if the weights or the offsets were refused.
+    /// The mean weight, in units of [`weight_unit`](Self::weight_unit). NaN if the weights or the offsets were refused.
     #[inline(always)]
-    pub(super) fn mean_weight(&self) -> f64 {
+    pub(super) fn mean_in_units(&self) -> f64 {
         if self.offsets.is_err() {
             return f64::NAN;
         }

@@ -58,7 +58,7 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
         }
         let line = Affine { centre: units.map_or(&buffers.zeros, |units| units.centre), coefficients, intercept };
         let sums = samples.sum(&pick, line, gradient.is_some(), &mut buffers.scratch);
-        let (share, l2) = ((pick.len() as f64 * self.mean_weight()).recip(), self.settings.l2);
+        let (share, l2) = ((pick.len() as f64 * self.mean_in_units()).recip(), self.settings.l2);
         let (slopes, totals) = sums.split_at_mut(entries.len());
         if let Some(gradient) = gradient {
             if self.settings.factors.is_none() {
@@ -115,7 +115,7 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
         let row = self.row(i).filter(|_| [point.len(), gradient.len()] == [self.parameters(); 2])?;
         let ((intercept, coefficients), target) = (self.split(point), self.targets[i].widen());
         let (weight, intercept) =
-            (self.weight(i) / self.mean_weight(), intercept + self.row_offsets().map_or(0.0, |all| all[i]));
+            (self.weight(i) / self.mean_in_units(), intercept + self.row_offsets().map_or(0.0, |all| all[i]));
         let next = if row.len() > HEAD { self.row(self.workspace.coming.after(i)).unwrap_or(row) } else { row };
         let (first, rest) = gradient.split_at_mut(point.len() - row.len());
         let (value, slope) = Sample { row, coefficients, units, l2: self.settings.l2, next }.differentiate(
@@ -203,6 +203,10 @@ impl<T: Scalar, L: Loss> FiniteSum for LinearModel<'_, T, L> {
             return value;
         }
         self.evaluate_whole(point, Some(batch), Some(gradient))
+    }
+
+    fn mean_weight(&self) -> f64 {
+        self.mean_in_units() * self.weight_unit()
     }
 
     #[inline]
