@@ -30,7 +30,11 @@ fn every_kind_of_matrix_gives_the_same_fit() {
 #[cfg(feature = "ndarray")]
 #[test]
 fn every_layout_of_an_ndarray_gives_the_same_fit() {
-    use ndarray::{Array1, Array2, ShapeBuilder, s};
+    use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ShapeBuilder, s};
+
+    fn by_reference(x: &ArrayRef2<f64>, y: &ArrayRef1<f64>) -> Vec<f64> {
+        line(&LinearRegression::new(x, y).unwrap().fit().unwrap())
+    }
 
     let x = uniform(20, 3, 1);
     let y = targets(&x, 1);
@@ -41,6 +45,7 @@ fn every_layout_of_an_ndarray_gives_the_same_fit() {
     for found in [
         fitted(&Array2::from_shape_fn((20, 3), entry), &array_y.slice(s![..;3])),
         fitted(&c_order.slice(s![20.., 3..]), &y),
+        by_reference(&c_order.slice(s![20.., 3..]), &array_y.slice(s![..;3])),
         fitted(&f_order.slice(s![20.., 3..]), &y),
         fitted(&strided.slice(s![..;2, ..;2]), &y),
     ] {

@@ -13,6 +13,7 @@ mod robust;
 mod selection;
 mod sparse;
 mod stored;
+mod summaries;
 mod support;
 mod thresholds;
 mod wide;

@@ -22,6 +22,23 @@ fn lasso_and_elastic_net_match_scikit_learn() {
     assert_close(&fit(0.5, 0.2), &expected, 1e-11);
 }
 
+/// scikit-learn 1.9.1, with these weights: `Ridge(30)`, `ElasticNet(0.5, l1_ratio=0.6)`, `LogisticRegression(C=0.1)` on
+/// y > 15, and `PoissonRegressor(alpha=0.3)`. The penalties are converted as in docs/regression.md.
+#[test]
+fn converted_penalties_match_scikit_learn_under_weights() {
+    let ((x, y), weights) = (samples(), DVector::from_fn(60, |i, _| (1 + i % 4 * 2) as f64));
+    let (n, classes) = (weights.sum(), y.map(|y| f64::from(y > 15.0)));
+    let linear = || LinearRegression::new(&x, &y).unwrap().weights(&weights);
+    let expected = [9.586652339015, 1.881776725661, -0.004249605472186, 0.01637921894989, 1.404390273505];
+    assert_close(&line(&linear().ridge(2.0 * 30.0 / n).fit().unwrap()), &expected, 1e-10);
+    let expected = [9.895618735337, 1.738997027204, -0.004245342698228, 0.0, 1.439582681819];
+    assert_close(&line(&linear().elastic_net(0.6, 0.4).fit().unwrap()), &expected, 1e-10);
+    let fit = LogisticRegression::new(&x, &classes).unwrap().weights(&weights).ridge(1.0 / (0.1 * n)).fit().unwrap();
+    assert_close(&line(&fit), &[-1.014808939, 0.5068208166, -0.002251757869, -0.05579578067, 0.5763137098], 1e-8);
+    let fit = PoissonRegression::new(&x, &y).unwrap().weights(&weights).ridge(0.3).fit().unwrap();
+    assert_close(&line(&fit), &[2.269312269, 0.1619198108, -0.0002328692575, 0.04504266573, 0.04333445344], 1e-7);
+}
+
 /// statsmodels 0.15.0: `GLM(y, add_constant(x), family=Poisson()).fit(tol=1e-14)`.
 #[test]
 fn poisson_matches_statsmodels() {

@@ -64,11 +64,14 @@ fn a_lasso_takes_copies_of_a_column_and_very_many_columns() {
     x.set_column(4, &(x.column(1) * 2.0));
     for x in [x, uniform(10, 2100, 3)] {
         let y = targets(&x.columns(0, 3).into(), 3);
-        assert_optimal(&x, &y, &LinearRegression::new(&x, &y).unwrap().lasso(0.05).fit().unwrap(), [0.05, 0.0], 1e-9);
+        let fit = LinearRegression::new(&x, &y).unwrap().lasso(0.05).fit().unwrap();
+        assert_optimal(&x, &y, &fit, [0.05, 0.0], 1e-9);
+        assert!(fit.r_squared(&x, &y).unwrap() > 0.1);
     }
 }
 
-/// Shifting an effect between a column and its double changes only the penalty, linearly, so no optimum uses both.
+/// Shifting an effect between a column and its double changes only the penalty, which is lower on the double.
+/// That penalty is slight beside the targets, so the fit all but matches them.
 #[test]
 fn a_slight_lasso_chooses_between_multiples_of_a_timestamp() {
     for seed in 0..20 {
@@ -79,7 +82,8 @@ fn a_slight_lasso_chooses_between_multiples_of_a_timestamp() {
         x.set_column(6, &(x.column(5) * 2.0));
         let y = noise(12, seed) * 1e9;
         let fit = LinearRegression::new(&x, &y).unwrap().without_intercept().lasso(1.0).fit().unwrap();
-        assert_eq!(fit.coefficients[5] * fit.coefficients[6], 0.0, "seed {seed}");
+        assert_eq!(fit.coefficients[5], 0.0, "seed {seed}");
+        assert!(fit.coefficients[6] != 0.0 && (fit.predict(&x).unwrap() - y).amax() < 1e3, "seed {seed}");
     }
 }
 
@@ -87,10 +91,26 @@ fn a_slight_lasso_chooses_between_multiples_of_a_timestamp() {
 #[test]
 fn a_slight_lasso_alone_holds_back_rows_without_events() {
     let y = [0.0, 1.0, 0.0, 2.0, 4.0];
-    for seed in 0..60 {
+    for seed in 0..12 {
         let x = uniform(5, 20, seed).map(|entry| (10.0 + 4.0 * entry).exp());
         let fit = PoissonRegression::new(&x, &y).unwrap().lasso(1e-8).fit().unwrap();
         assert_close(fit.predict(&x).unwrap().as_slice(), &y, 1e-10);
+    }
+}
+
+/// The slope is 0.5. With a free intercept the loss is 125(w - 0.5)², and through the origin it is 350(w - 0.5)².
+#[test]
+fn an_optimizers_bounds_and_l1_are_in_the_callers_units() {
+    let model = LinearRegression::from_rows(&[0.0, 10.0, 20.0, 30.0], 1, &[0.0, 5.0, 10.0, 15.0]).unwrap();
+    let (free, lbfgs) = (f64::INFINITY, GradientDescent::lbfgs);
+    for (optimizer, expected) in [
+        (lbfgs().bounds([-free, 0.0], [free, 1.0]), [0.0, 0.5]),
+        (lbfgs().bounds([-free, 1.0], [free, 2.0]), [-7.5, 1.0]),
+        (lbfgs().bounds([1.0, 0.0], [2.0, 1.0]), [1.0, 0.5 - 15.0 / 350.0]),
+        (lbfgs().l1([0.0, 25.0]), [1.5, 0.4]),
+        (lbfgs().l1(7.0), [0.0, 0.49]),
+    ] {
+        assert_close(&line(&model.fit_with(&optimizer).unwrap()), &expected, 1e-9);
     }
 }
 

@@ -79,10 +79,10 @@ fn nist_problems_reach_their_ceilings_in_any_row_order() {
     }
 }
 
-struct Real(Value);
+pub struct Real(Value);
 
 impl Real {
-    fn read(name: &str) -> Self {
+    pub fn read(name: &str) -> Self {
         Self(serde_json::from_str(&read(&format!("real/{name}.json"))).unwrap())
     }
 
@@ -94,7 +94,7 @@ impl Real {
         serde_json::from_value(self.0[key].clone()).unwrap()
     }
 
-    fn samples(&self, prefix: &str) -> (DMatrix<f64>, Vec<f64>) {
+    pub fn samples(&self, prefix: &str) -> (DMatrix<f64>, Vec<f64>) {
         let rows: Vec<Vec<f64>> = serde_json::from_value(self.0[format!("{prefix}x")].clone()).unwrap();
         (DMatrix::from_fn(rows.len(), rows[0].len(), |i, j| rows[i][j]), self.list(&format!("{prefix}y")))
     }

@@ -15,6 +15,16 @@ fn huber_ignores_how_far_an_outlier_lies() {
     }
 }
 
+/// Each group's pulls balance anywhere between its two targets, less δ. The slightest penalty picks the least slope.
+#[test]
+fn a_slight_penalty_finds_the_end_of_a_flat_stretch() {
+    let (x, y) = (RowMajor::new(&[0.0, 0.0, 1.0, 1.0], 1), [-1.0, 1.0, 2.0, 9.0]);
+    for [l1, l2] in [[1e-12, 0.0], [0.0, 1e-12]] {
+        let fit = LinearModel::with_loss(&x, &y, Huber(0.01)).unwrap().elastic_net(l1, l2).fit().unwrap();
+        assert_close(&line(&fit), &[0.99, 1.02], 1e-7);
+    }
+}
+
 /// The loss whose optimum is this quantile.
 #[derive(Clone, Debug)]
 pub struct Pinball(pub f64);

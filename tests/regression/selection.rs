@@ -131,3 +131,23 @@ fn bad_settings_of_a_path_are_refused_with_their_cause() {
         assert!(message.starts_with("invalid input") && message.contains(cause), "{message}");
     }
 }
+
+/// A path of least squares takes most of its gradients from the normal equations, and a single fit none.
+#[test]
+fn a_path_on_tall_messy_data_repeats_the_single_fits() {
+    let plain = correlated(80, 6, 0.99, 4);
+    let x = DMatrix::from_fn(80, 7, |i, j| if j == 6 { 3.0 } else { [1.6e9, 0.0][j.min(1)] + plain[(i, j)] });
+    let (x, y, weights) = (scale_columns(&x, |j| 10f64.powi(j as i32 % 3)), targets(&plain, 4), noise(80, 5).abs());
+    let model = LinearRegression::new(&x, &y).unwrap().weights(&weights).offsets(&noise(80, 6));
+    for model in [model.clone(), model.without_intercept()] {
+        for ratio in [0.0, 0.5, 1.0] {
+            let strengths: Vec<f64> = (0..12).map(|k| 0.3_f64.powi(k)).collect();
+            let path = model.path(&Penalties::elastic_net(ratio).at(&strengths)).unwrap();
+            for (fit, strength) in path.fits.iter().zip(strengths) {
+                let single = model.clone().elastic_net(ratio * strength, (1.0 - ratio) * strength).fit().unwrap();
+                assert_close(&line(fit), &line(&single), 1e-8);
+                assert_close(&[fit.value], &[single.value], 1e-12);
+            }
+        }
+    }
+}

@@ -75,3 +75,10 @@ fn a_long_chain_of_differences_is_solved() {
     let level = (w.sum() - (w[0] + w[columns - 1]) / 2.0) / columns as f64;
     assert!(level.abs() < 1e-6 * w.amax(), "{level}");
 }
+
+#[test]
+fn columns_without_entries_get_coefficients_of_zero() {
+    let (x, y) = (CsrMatrix::zeros(3, 2100), [1.0, 2.0, 3.0]);
+    let fit = LinearRegression::new(&x, &y).unwrap().without_intercept().ridge(1e-9).fit().unwrap();
+    assert_close(&[fit.coefficients.amax(), fit.value], &[0.0, 14.0 / 3.0], 1e-15);
+}

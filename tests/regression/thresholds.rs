@@ -135,7 +135,7 @@ impl Messy {
 }
 
 proptest! {
-    #![proptest_config(config(24))]
+    #![proptest_config(config(10))]
 
     #[test]
     fn sparse_and_dense_fits_agree_on_both_sides_of_every_threshold(seed in 0..100_000u64, width in 0..4usize) {

@@ -58,3 +58,26 @@ fn a_ridge_in_the_space_of_the_rows_gives_the_dual_solution() {
         1e-8,
     );
 }
+
+/// Columns over sixteen decades leave both penalties far below the rounding of the gradient. In their limit the fit
+/// matches the targets, and its penalty's slopes are a combination θ of the rows, which no other column can exceed.
+#[test]
+fn a_slight_elastic_net_on_badly_scaled_columns_has_a_dual_certificate() {
+    let [l1, l2] = [1e-13, 1e-8];
+    for seed in 0..12 {
+        let x = scale_columns(&uniform(12, 50, seed), |j| 10f64.powf((j * 7 % 50) as f64 * 0.32 - 8.0));
+        let y = noise(12, seed) * 1e3;
+        let fit = LinearRegression::new(&x, &y).unwrap().without_intercept().elastic_net(l1, l2).fit().unwrap();
+        assert_close(fit.predict(&x).unwrap().as_slice(), y.as_slice(), 1e-8);
+        let w = fit.coefficients;
+        let slope = |j: usize| l2 * w[j] + l1 * w[j].signum();
+        let mut basic: Vec<usize> = (0..50).filter(|&j| w[j] != 0.0).collect();
+        basic.sort_by(|&a, &b| x.column(b).norm().total_cmp(&x.column(a).norm()));
+        let rows = DMatrix::from_fn(12, 12, |k, i| x[(i, basic[k])] / x.column(basic[k]).norm());
+        let theta = rows.lu().solve(&DVector::from_fn(12, |k, _| slope(basic[k]) / x.column(basic[k]).norm())).unwrap();
+        for (j, pull) in x.tr_mul(&theta).into_iter().enumerate() {
+            let excess = if w[j] == 0.0 { pull.abs() - l1 } else { (pull - slope(j)).abs() };
+            assert!(excess <= 1e-4 * l1.max(pull.abs()), "seed {seed}, column {j}: {excess:e}");
+        }
+    }
+}

@@ -129,7 +129,9 @@ impl Hessian<'_> {
         if problem.is_wide() {
             return None;
         }
-        let is_worthwhile = !problem.is_small() && (problem.count() >= SINGLE_COLUMNS || !problem.is_least_squares());
+        let is_worthwhile = !problem.is_small()
+            && problem.normal_equations.is_none()
+            && (problem.count() >= SINGLE_COLUMNS || !problem.is_least_squares());
         let single = is_worthwhile.then(|| self.cholesky_in::<f32>(LEAST_SINGLE.max(least)));
         single.flatten().or_else(|| self.cholesky_in::<f64>(LEAST_DOUBLE.max(least)))
     }
@@ -137,15 +139,16 @@ impl Hessian<'_> {
     /// From products in `U`, unless an eigenvalue is `least` or less.
     fn cholesky_in<U: Lane>(self, least: f64) -> Option<Factor> {
         let (Self { problem, curvature }, scaling) = (self, &self.curvature.scaling);
-        // Products of order 1 stay within the range of `f32`, whatever the number of rows.
-        let share = problem.rows / curvature.moments.weight;
-        let mut hessian = gram::<U>(problem.samples.x, curvature.weights(problem), share, scaling.units());
-        problem.communicator.sum(hessian.storage_mut());
-        for j in 0..hessian.order() {
-            let row = hessian.row_mut(j);
-            vector::scale(row, problem.rows.recip());
-            row[0] += scaling.diagonal_root(problem, j).powi(2);
-        }
+        let mut hessian =
+            problem.normal_equations.as_ref().map(|kept| kept.rescaled(&scaling.scale)).unwrap_or_else(|| {
+                // Products of order 1 stay within the range of `f32`, whatever the number of rows.
+                let share = problem.rows / curvature.moments.weight;
+                let mut sums = gram::<U>(problem.samples.x, curvature.weights(problem), share, scaling.units());
+                problem.communicator.sum(sums.storage_mut());
+                vector::scale(sums.storage_mut(), problem.rows.recip());
+                sums
+            });
+        (0..hessian.order()).for_each(|j| hessian.row_mut(j)[0] += scaling.diagonal_root(problem, j).powi(2));
         hessian.row_mut(problem.count())[0] = 1.0;
         let factor = self.factor(hessian.cholesky(least)?, None, |least| 4.0 * U::PRECISION / least);
         (factor.least > least).then_some(factor)

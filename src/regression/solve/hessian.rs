@@ -21,6 +21,8 @@ const AFFORDABLE: f64 = 1e12;
 const PASSES: [f64; 2] = [300.0, 50_000.0];
 /// A factor of this many columns costs about one pass.
 const MOST_HEAVY: usize = 32;
+/// Below this share of its column's curvature, the gradient keeps fewer than six digits of a ridge's pull.
+const INVISIBLE_RIDGE: f64 = 1e-10;
 
 /// How to solve for Newton steps.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,12 +57,15 @@ impl Method {
     }
 }
 
-/// Whether the few columns beside which a ridge is slightest depend on each other. Only the ridge tells how they share
-/// their effect, and only a factor can follow it there.
+/// Whether the columns beside which a ridge is slightest depend on each other, or are so many that they may. Only the
+/// ridge tells how they share their effect, and only a factor can follow it there.
 fn has_heavy_dependence(problem: &Problem) -> bool {
     let share = |j: usize| problem.ridge(j) / problem.spread(&problem.columns, j).powi(2);
     let mut heavy: Vec<usize> =
         (0..problem.count()).filter(|&j| problem.ridge(j) > 0.0 && share(j) < SLIGHT_RIDGE).collect();
+    if heavy.iter().filter(|&&j| share(j) < INVISIBLE_RIDGE).count() >= problem.rows as usize / 2 {
+        return true;
+    }
     heavy.sort_by(|&a, &b| share(a).total_cmp(&share(b)));
     heavy.truncate(MOST_HEAVY.min(problem.rows as usize / 2));
     heavy.sort_unstable();

@@ -43,7 +43,8 @@ pub(super) fn refine(
         vector::axpby(&mut change, 1.0, -1.0, &scaling.entries(problem, &step));
         (optimum.value, optimum.iterations) = (value - length * length, optimum.iterations + 1);
         let rate = length / core::mem::replace(&mut last_length, length);
-        let is_exact = length * rate.max(factor.residue) <= f64::EPSILON / 4.0 * finest * factor.least.sqrt();
+        let is_exact =
+            length == 0.0 || length * rate.max(factor.residue) <= f64::EPSILON / 4.0 * finest * factor.least.sqrt();
         if is_exact || (rate > 0.5 && length <= SETTLED * sizes.scale + sizes.rounding) {
             return Ok(problem.uncentred_sum(&optimum.entries, &change).into_iter().map(Double::rounded).collect());
         }

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | The problem, its start, and its objective | `problem`, `communicator`, `start`, `objective` |
 //! | The direction, and when it is done | `newton`, `progress`, `optimality`, `separation` |
-//! | The Hessian, in standardized coordinates | `curvature`, `scaling`, `hessian` |
+//! | The Hessian, in standardized coordinates | `curvature`, `scaling`, `hessian`, `normal_equations` |
 //! | Its steps | `direct` with `factor` and `rank`; `iterative`; `lasso` |
 //! | Around the runs | `smooth`, `kinks`, `least_squares`, `covariance` |
 
@@ -19,6 +19,7 @@ mod kinks;
 mod lasso;
 mod least_squares;
 mod newton;
+mod normal_equations;
 mod objective;
 mod optimality;
 mod problem;
@@ -71,7 +72,8 @@ impl<'a> Solver<'a> {
     }
 
     /// The fit under each pair of a lasso and a ridge penalty.
-    pub(super) fn path(problem: Problem<'a>, penalties: &[[f64; 2]]) -> Result<Vec<Solved>> {
+    pub(super) fn path(mut problem: Problem<'a>, penalties: &[[f64; 2]]) -> Result<Vec<Solved>> {
+        problem.expect_fits(penalties.len());
         let mut solver = Self::new(problem)?;
         penalties.iter().map(|&[l1, l2]| solver.solve(l1, l2)).collect()
     }

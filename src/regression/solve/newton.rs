@@ -21,6 +21,8 @@ use core::cell::RefCell;
 
 /// The share of the error that a step leaves at least: a quasi-Newton step, and one from the Hessian at its own point.
 const CONTRACTION: [f64; 2] = [1e-2, 1e-4];
+/// A step that is longer than this share of the one before is a sign of a poor model.
+const SLOW: f64 = 0.5;
 /// The range of the factor on a stand-in for the curvature, and by how much one step changes it.
 const DAMPING: [f64; 2] = [1e-8, 100.0];
 const DAMPING_CHANGE: f64 = 10.0;
@@ -28,6 +30,8 @@ const DAMPING_CHANGE: f64 = 10.0;
 const SHORTENED: f64 = 0.3;
 /// What the tolerances of a step are multiplied by, each time a short one has left the gradient too large.
 const CAREFUL: f64 = 1e-2;
+/// A step that has been halved this often moves nothing.
+const MOST_HALVINGS: i32 = 50;
 /// Most fits end within this many steps or Hessians, so only after them is it worth looking for a separation.
 const LATE: usize = 4;
 
@@ -67,6 +71,8 @@ pub(super) struct Newton<'a> {
     allowed_rise: Option<f64>,
     /// If that step is negligible, what is left to check after it.
     ending: Option<Ending>,
+    /// Whether a negligible step has made no progress, and yet left some entry short of stationary.
+    is_at_floor: bool,
     optimum: Option<Optimum>,
 }
 
@@ -92,6 +98,7 @@ impl<'a> Newton<'a> {
             direction: Vec::new(),
             allowed_rise: None,
             ending: None,
+            is_at_floor: false,
             optimum: None,
         }
     }
@@ -127,7 +134,7 @@ impl<'a> Newton<'a> {
             return Err(separated(problem));
         }
         let weights = at.irls_weights(problem, self.damping);
-        if self.renewals >= LATE && self.renewals.is_power_of_two() && self.has_leapt(at, &weights) {
+        if self.renewals >= LATE && self.renewals.is_power_of_two() && self.is_separated(at, &weights) {
             return Err(separated(problem));
         }
         if let Some(curvature) = Curvature::weighted(problem, weights) {
@@ -141,19 +148,26 @@ impl<'a> Newton<'a> {
     /// Finds the step from `point`, or that there is no need of one.
     fn plan(&mut self, at: &Evaluation) -> Result<()> {
         let (problem, is_quadratic) = (self.problem, self.problem.is_least_squares());
-        if let Some(ending) = self.ending.take()
+        let ending = self.ending.take();
+        if let Some(ending) = ending
             && self.conclude(ending, at)?
         {
             return Ok(());
         }
+        self.is_at_floor |= ending.is_some() && !is_quadratic && self.progress.idle() > 0;
+        let floor = ending.filter(|_| self.is_at_floor);
         let is_due = self.model.hessian.is_due(problem, self.steps, self.progress.rate(), self.renewals);
-        if is_due || self.progress.wants_new_model() {
+        if is_due || floor.is_some() || self.progress.wants_new_model() {
             self.remeasure(at)?;
         }
         let Model { curvature, hessian } = &mut *self.model;
         let (scaling, value) = (&curvature.scaling, at.value(problem));
         let point = scaling.point(problem, &at.entries);
-        let gradient = scaling.gradient(problem, (0..point.len()).map(|j| at.slope(problem, j)).collect());
+        let slopes = match floor {
+            Some(floor) => floor.denoised_slopes(problem, at, &at.irls_weights(problem, self.damping)),
+            None => (0..point.len()).map(|j| at.slope(problem, j)).collect(),
+        };
+        let gradient = scaling.gradient(problem, slopes);
         let sizes = Sizes::new(problem, curvature, at, &point);
         let step = hessian.step(problem, curvature, &sizes.request(&point, &gradient, self.care))?;
         let mut change = scaling.entries(problem, &step.change);
@@ -184,8 +198,8 @@ impl<'a> Newton<'a> {
             return Ok(());
         }
         if self.progress.is_spent(problem.count()) || !step.length.is_finite() {
-            let has_leapt = !is_quadratic && self.has_leapt(at, &at.irls_weights(problem, 1.0));
-            return Err(if has_leapt { separated(problem) } else { self.unsettled() });
+            let is_separated = !is_quadratic && self.is_separated(at, &at.irls_weights(problem, 1.0));
+            return Err(if is_separated { separated(problem) } else { self.unsettled() });
         }
         let rounding =
             self.model.curvature.scaling.curvature * candidate.value_rounding() + 4.0 * f64::EPSILON * value.abs();
@@ -201,7 +215,8 @@ impl<'a> Newton<'a> {
         let share = if problem.is_least_squares() && self.model.hessian.factor().is_some() {
             rate.max(residue)
         } else if self.is_fresh && !problem.loss.family().may_be_straight() {
-            residue.max(CONTRACTION[1])
+            // Steps that shrink slowly show that rounding has spoilt the model, however fresh it is.
+            residue.max(if rate > SLOW { rate } else { CONTRACTION[1] })
         } else if rate > 0.0 {
             rate.max(CONTRACTION[0])
         } else {
@@ -218,7 +233,7 @@ impl<'a> Newton<'a> {
             self.care *= CAREFUL;
             return Ok(false);
         }
-        if self.has_leapt(at, &weights) {
+        if self.is_separated(at, &weights) {
             return Err(separated(problem));
         }
         let (Ending { termination, sizes, .. }, iterations) = (ending, self.progress.iterations());
@@ -227,14 +242,17 @@ impl<'a> Newton<'a> {
         Ok(true)
     }
 
-    fn has_leapt(&self, at: &Evaluation, weights: &[f64]) -> bool {
+    fn is_separated(&self, at: &Evaluation, weights: &[f64]) -> bool {
         let mean = self.model.curvature.scaling.curvature;
-        self.separation.as_ref().is_some_and(|search| search.has_leapt_along(&at.entries, weights, mean))
+        self.separation.as_ref().is_some_and(|search| search.has_flat_separation(&at.entries, weights, mean))
     }
 
     fn unsettled(&self) -> Error {
         let advice = match self.problem.loss.family() {
             Family::Custom => "check that the loss's derivative is right",
+            _ if self.problem.settings.is_penalized() => {
+                "the penalty is too slight for the arithmetic to tell where it is least; raise it, or rescale the columns"
+            }
             _ => "the columns may be nearly dependent or hold extreme outliers; a ridge may help",
         };
         fault!(NotConverged, "the fit has not settled after {} steps: {advice}", self.progress.iterations())
@@ -242,7 +260,8 @@ impl<'a> Newton<'a> {
 
     /// Takes in that `size` times the direction was taken; 0 if the line search failed.
     fn note_step(&mut self, size: f64) {
-        if self.steps == 0 && self.allowed_rise.is_none() {
+        // Whole steps that do not get shorter are crossing a stretch where the loss is straight.
+        if self.steps == 0 && (self.allowed_rise.is_none() || self.progress.rate() > SLOW) {
             let change = if size < SHORTENED {
                 DAMPING_CHANGE
             } else if size >= 1.0 {
@@ -300,12 +319,28 @@ impl<F: ?Sized> Step<F> for Damped<'_, '_> {
 
     fn size(&self, _: &mut (), path: &mut impl Path<F>) -> Result<Option<f64>, Interrupt> {
         let newton = &mut *self.0.borrow_mut();
-        let is_whole = match newton.allowed_rise {
-            Some(rise) => rise == f64::INFINITY || path.trial(1.0)?.is_none_or(|trial| trial.change <= rise),
-            None => false,
-        };
-        let size = if is_whole { Some(1.0) } else { Wolfe::default().search(path, 1.0)? };
+        let rise = newton.allowed_rise;
+        let mut size = None;
+        if rise == Some(f64::INFINITY) || is_allowed(path, 1.0, rise)? {
+            size = Some(1.0);
+        } else if let found @ Some(_) = Wolfe::default().search(path, 1.0)? {
+            size = found;
+        } else {
+            // Values are too rounded to find where a straight stretch ends, but they do show a step beyond it.
+            for shorter in (1..=MOST_HALVINGS).map(|halvings| 0.5_f64.powi(halvings)) {
+                if is_allowed(path, shorter, rise)? {
+                    size = Some(shorter);
+                    break;
+                }
+            }
+        }
         newton.note_step(size.unwrap_or(0.0));
         Ok(size)
     }
+}
+
+/// Whether the value rises by no more than `rise`, if there is one, over a step of this `size`.
+fn is_allowed<F: ?Sized>(path: &mut impl Path<F>, size: f64, rise: Option<f64>) -> Result<bool, Interrupt> {
+    let Some(rise) = rise else { return Ok(false) };
+    Ok(path.trial(size)?.is_none_or(|trial| trial.change <= rise))
 }

@@ -1,7 +1,9 @@
 //! The model as the loop sees it, with each entry in a unit that suits its column.
 
+use super::normal_equations::NormalEquations;
 use super::problem::{Problem, power_of_two};
 use crate::kernel::data::{Pick, pass::Scratch};
+use crate::kernel::vector;
 use crate::objective::{Differentiable, Hints, Objective};
 use crate::regression::loss::Family;
 use alloc::{vec, vec::Vec};
@@ -17,9 +19,28 @@ pub(super) struct Evaluation {
     pub(super) pull: f64,
     /// Of this process's rows. Least squares needs none.
     pub(super) scores: Vec<f64>,
+    /// How far the entries have moved, in scores, since the data were last read.
+    drift: f64,
 }
 
 impl Evaluation {
+    /// Moves to `entries` without reading the data, if that is as exact: while the drift is less than a residual.
+    fn update(&mut self, equations: &NormalEquations, entries: &[f64]) -> bool {
+        if self.entries.is_empty() {
+            return false;
+        }
+        let change: Vec<f64> = entries.iter().zip(&self.entries).map(|(new, old)| new - old).collect();
+        let response = equations.respond(&change);
+        let (loss, drift) =
+            (self.loss + vector::dot(&self.slopes, &change) + response.value, self.drift + response.distance);
+        let is_exact = drift < loss.sqrt();
+        if is_exact {
+            vector::axpby(&mut self.slopes, 1.0, 1.0, &response.slopes);
+            (self.pull, self.loss, self.drift) = (self.pull * (loss / self.loss).sqrt(), loss, drift);
+        }
+        is_exact
+    }
+
     pub(super) fn value(&self, problem: &Problem) -> f64 {
         let coefficients = &self.entries[..problem.count()];
         self.loss + problem.settings.ridge_term(coefficients) + problem.settings.lasso_term(coefficients)
@@ -80,24 +101,32 @@ impl<'a> Scaled<'a> {
         self.last.into_inner()
     }
 
-    /// The evaluation at `point`, which costs a pass unless it was the last.
+    /// The evaluation at `point`, which may cost a pass unless it was the last.
     pub(super) fn at(&self, point: &[f64]) -> Ref<'_, Evaluation> {
         let entries = point.iter().zip(&self.units).map(|(entry, unit)| entry * unit);
         if !entries.clone().eq(self.last.borrow().entries.iter().copied()) {
-            let (problem, last, scratch) =
-                (self.problem, &mut *self.last.borrow_mut(), &mut *self.scratch.borrow_mut());
-            let (rows, count) = (problem.samples.x.rows(), problem.count());
-            last.entries = entries.collect();
-            last.scores.resize(if problem.is_least_squares() { 0 } else { rows }, 0.0);
-            let line = problem.affine(&last.entries);
-            let sums = problem.samples.sum_recording(&Pick::Range(0..rows), line, true, scratch, &mut last.scores);
-            problem.communicator.sum(sums);
-            let share = problem.columns.weight.recip();
-            last.slopes = sums[..=count].iter().map(|sum| sum * share).collect();
-            (last.pull, last.loss) = (share * sums[count + 1], share * sums[count + 2]);
+            let (last, entries) = (&mut *self.last.borrow_mut(), entries.collect::<Vec<f64>>());
+            let is_updated = self.problem.normal_equations.as_ref().is_some_and(|kept| last.update(kept, &entries));
+            last.entries = entries;
+            if !is_updated {
+                self.read(last);
+            }
             self.evaluations.set(self.evaluations.get() + 1);
         }
         self.last.borrow()
+    }
+
+    /// Evaluates the entries of `at` by a pass over the data.
+    fn read(&self, at: &mut Evaluation) {
+        let (problem, scratch) = (self.problem, &mut *self.scratch.borrow_mut());
+        let (rows, count) = (problem.samples.x.rows(), problem.count());
+        at.scores.resize(if problem.is_least_squares() { 0 } else { rows }, 0.0);
+        let line = problem.affine(&at.entries);
+        let sums = problem.samples.sum_recording(&Pick::Range(0..rows), line, true, scratch, &mut at.scores);
+        problem.communicator.sum(sums);
+        let share = problem.columns.weight.recip();
+        at.slopes = sums[..=count].iter().map(|sum| sum * share).collect();
+        (at.pull, at.loss, at.drift) = (share * sums[count + 1], share * sums[count + 2], 0.0);
     }
 }
 

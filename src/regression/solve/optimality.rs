@@ -30,9 +30,9 @@ const RELAXED: f64 = 300.0;
 const STALE_TOLERANCE: f64 = 1e-7;
 /// A step that changes the largest effect of a column by less than this share needs no line search.
 const SAFE_CHANGE: f64 = 1e-2;
-/// After this many steps in a row without progress, rounding is taken to explain: a short step; a small gradient;
-/// and a drift along dependent columns.
-const IDLE: [usize; 3] = [2, 4, 8];
+/// After this many steps in a row without progress, rounding is taken to explain: a short step; and a small
+/// gradient, or a drift along dependent columns.
+const IDLE: [usize; 2] = [2, 8];
 /// Log odds and log means matter on about this scale.
 const LOG_SCALE: f64 = 10.0;
 
@@ -157,8 +157,8 @@ impl Candidate<'_> {
         }
         let is_noise = length <= self.noise()
             || (self.idle >= IDLE[0] && length <= NOISY_TOLERANCE[0] * scale + 100.0 * self.noise());
-        // A slight penalty cannot hold the coefficients still along dependent columns, but it keeps them finite.
-        let may_wander = self.idle >= IDLE[2] && problem.settings.is_penalized();
+        // A lasso has many optima along dependent columns, so there the coefficients need not hold still.
+        let may_wander = self.idle >= IDLE[1] && problem.settings.l1 > 0.0 && length <= 100.0 * self.noise();
         (is_noise && (may_wander || !moves(NOISY_TOLERANCE[1]))).then_some(Termination::PrecisionFloor)
     }
 
@@ -188,34 +188,45 @@ impl Ending {
         at: &Evaluation,
         weights: &[f64],
     ) -> bool {
-        let (samples, scaling, relaxed) =
-            (problem.samples, &curvature.scaling, if self.is_stalled { RELAXED } else { 1.0 });
+        let (scaling, relaxed) = (&curvature.scaling, if self.is_stalled { RELAXED } else { 1.0 });
         // A stand-in for the curvature can shorten any step, so there the gradient has to vanish by itself.
         let share = if problem.loss.family().may_be_straight() { relaxed * SUM_ROUNDING } else { STATIONARY };
         let (share, rounding) = (share + 10.0 * self.blur, 4.0 * relaxed * self.sizes.rounding);
         let allowed: Vec<f64> = if problem.is_least_squares() {
             // All rows weigh alike, so the spreads bound the terms without a pass.
             let allowed = scaling.curvature * (share * self.sizes.scale + rounding);
-            (0..problem.count())
-                .map(|j| problem.spread(&problem.columns, j))
-                .chain([1.0])
-                .map(|spread| allowed * spread)
-                .collect()
+            let spreads = (0..problem.count()).map(|j| problem.spread(&problem.columns, j));
+            spreads.chain([1.0]).map(|spread| allowed * spread).collect()
         } else {
-            let mut terms = samples
-                .map(at.scores.clone(), &|scores, y, weights| _ = samples.loss.differentiate(scores, y, weights));
-            for ((term, weight), score) in terms.iter_mut().zip(weights).zip(&at.scores) {
-                let rounding = if *weight > 0.0 { rounding + SUM_ROUNDING * score.abs() } else { 0.0 };
-                *term = (share * term.abs() + rounding * weight) / problem.columns.weight;
-            }
-            let mut sums = absolute_sums(samples.x, &terms, &problem.origin);
-            problem.communicator.sum(&mut sums);
-            sums
+            slope_errors(problem, at, weights, share, rounding)
         };
-        // Where a column's rows have all gone flat, its ridge alone is left to show the rounding of its coefficient.
-        let of_ridge = |j: usize| if self.is_stalled { problem.ridge(j) * scaling.scale[j] * rounding } else { 0.0 };
+        // A column whose rows have all gone flat has no terms left. Its ridge bounds the error by itself.
+        let norm = (2.0 * problem.settings.ridge_term(&at.entries[..problem.count()])).sqrt();
+        let of_ridge = |j: usize| if self.is_stalled { STATIONARY * problem.ridge(j).sqrt() * norm } else { 0.0 };
         (0..allowed.len())
             .filter(|&j| scaling.scale[j] > 0.0)
             .all(|j| at.subgradient(problem, j).abs() <= allowed[j] + of_ridge(j))
     }
+
+    /// The slopes at `at`, less each subgradient that rounding explains. Along a weakly curved direction that noise
+    /// makes steps which keep the other entries from settling.
+    pub(super) fn denoised_slopes(&self, problem: &Problem, at: &Evaluation, weights: &[f64]) -> Vec<f64> {
+        let errors = slope_errors(problem, at, weights, SUM_ROUNDING, self.sizes.rounding);
+        let noise = |j: usize| Some(at.subgradient(problem, j)).filter(|slope| slope.abs() <= errors[j]);
+        (0..errors.len()).map(|j| at.slope(problem, j) - noise(j).unwrap_or(0.0)).collect()
+    }
+}
+
+/// How far each entry's slope may be off, if its terms are by this `share` and the scores by this `rounding`.
+fn slope_errors(problem: &Problem, at: &Evaluation, weights: &[f64], share: f64, rounding: f64) -> Vec<f64> {
+    let samples = problem.samples;
+    let mut terms =
+        samples.map(at.scores.clone(), &|scores, y, weights| _ = samples.loss.differentiate(scores, y, weights));
+    for ((term, weight), score) in terms.iter_mut().zip(weights).zip(&at.scores) {
+        let rounding = if *weight > 0.0 { rounding + SUM_ROUNDING * score.abs() } else { 0.0 };
+        *term = (share * term.abs() + rounding * weight) / problem.columns.weight;
+    }
+    let mut sums = absolute_sums(samples.x, &terms, &problem.origin);
+    problem.communicator.sum(&mut sums);
+    sums
 }

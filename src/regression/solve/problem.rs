@@ -1,10 +1,11 @@
 //! What a fit is asked to solve. Nothing here depends on the types of the data or the loss.
 
 use super::communicator::Communicator;
+use super::normal_equations::NormalEquations;
 use crate::error::{Best, Error, Result, Termination, require};
 use crate::kernel::data::moments::Moments;
 use crate::kernel::data::pass::{Affine, Samples};
-use crate::kernel::data::{Dense, Rows, double::Double};
+use crate::kernel::data::{Dense, Rows, Units, double::Double};
 use crate::kernel::vector;
 use crate::magnitude::octave;
 use crate::parameters::Scalar;
@@ -17,6 +18,8 @@ const FAR_FROM_ZERO: f64 = 2.0;
 pub(super) const FEW_COLUMNS: usize = 2048;
 /// Below this many entries, no pass takes long enough to be worth any digits.
 const SMALL: f64 = 262_144.0;
+/// This many products of a Gram matrix take as long as one entry of a pass.
+pub(super) const PRODUCTS_PER_READ: f64 = 40.0;
 
 /// What a model adds to its data and its loss.
 #[derive(Clone, Debug, PartialEq)]
@@ -89,6 +92,7 @@ pub(crate) struct Problem<'a> {
     pub(super) precision: f64,
     pub(super) rows: f64,
     pub(super) stored: f64,
+    pub(super) normal_equations: Option<NormalEquations>,
 }
 
 /// The minimum of a [`Problem`].
@@ -142,7 +146,21 @@ impl<'a> Problem<'a> {
             precision,
             rows,
             stored,
+            normal_equations: None,
         })
+    }
+
+    /// Keeps the normal equations, if they cost less than the passes of this many `fits`.
+    pub(super) fn expect_fits(&mut self, fits: usize) {
+        let (count, square) = (self.count(), (self.count() as f64).powi(2));
+        let is_cheap =
+            self.rows * square <= PRODUCTS_PER_READ * fits as f64 * self.stored && square <= self.stored / 2.0;
+        if self.is_least_squares() && self.communicator.is_alone() && count <= FEW_COLUMNS && is_cheap {
+            let spreads = (0..count).map(|j| self.spread(&self.columns, j)).chain([1.0]);
+            let scale: Vec<f64> = spreads.map(|spread| if spread.is_normal() { spread.recip() } else { 0.0 }).collect();
+            let units = Units { centre: &self.origin, scale: &scale };
+            self.normal_equations = Some(NormalEquations::new(self.samples, self.columns.weight, units));
+        }
     }
 
     /// The problem of `x`, which holds just these `columns`, without penalties.
@@ -162,6 +180,7 @@ impl<'a> Problem<'a> {
             origin: pick(&self.origin),
             stored: stored[0],
             targets: self.targets.clone(),
+            normal_equations: None,
             ..*self
         }
     }

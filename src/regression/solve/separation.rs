@@ -77,7 +77,7 @@ impl<'a> Separation<'a> {
 
     /// A long step can leave separated rows so far out that they pull no more, and the descent then looks finished.
     /// The rows have these IRLS `weights` at `entries`, and this `mean` curvature.
-    pub(super) fn has_leapt_along(&self, entries: &[f64], weights: &[f64], mean: f64) -> bool {
+    pub(super) fn has_flat_separation(&self, entries: &[f64], weights: &[f64], mean: f64) -> bool {
         let weight = |i: usize| self.problem.samples.weights.map_or(1.0, |weights| weights[i]);
         let is_flat = |i: usize| weights[i] < FLAT * mean * weight(i);
         if self.problem.communicator.largest([f64::from((0..weights.len()).any(is_flat))]) == [0.0] {

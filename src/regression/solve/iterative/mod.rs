@@ -23,6 +23,8 @@ pub(super) const SLIGHT_RIDGE: f64 = 1e-8;
 const LEAST_METRIC: f64 = 1e-4;
 /// The most and the least of the gradient that an incomplete step leaves.
 const FORCING: [f64; 2] = [0.1, 1e-10];
+/// By how much one entry of a finished residual may exceed its rounding.
+const STRAY: f64 = 100.0;
 
 /// An approximate inverse of the Hessian.
 enum Preconditioner {
@@ -150,7 +152,11 @@ impl Iterative {
             let [fit, noise] = crate::kernel::sweep([], [&residual[..], &solved, &roundings], |_, [r, z, rounding]| {
                 [r * z, z.abs() * rounding]
             });
-            if fit.abs() <= noise {
+            // The preconditioner may all but ignore some entries, so each must be small by itself too.
+            let is_left = |j: usize| {
+                residual[j].abs() > STRAY * roundings[j] && residual[j].powi(2) * bounds[j] > request.accuracy.powi(2)
+            };
+            if fit.abs() <= noise && !(0..count).any(is_left) {
                 break true;
             }
             if !(products < self.most_products && fit > 0.0) {

@@ -4,15 +4,14 @@
 use crate::kernel::data::gram::row_products;
 use crate::kernel::data::pass::Affine;
 use crate::kernel::data::{Units, triangle::Triangle};
-use crate::regression::solve::{curvature::Curvature, problem::Problem};
+use crate::regression::solve::curvature::Curvature;
+use crate::regression::solve::problem::{PRODUCTS_PER_READ, Problem};
 use alloc::{vec, vec::Vec};
 
 /// Λ is at least this multiple of the metric. The identity cancels as many digits as it has zeros.
 const SHIFT: f64 = 1e-6;
 /// Two square matrices of more rows would take gigabytes.
 const MOST_ROWS: f64 = 8192.0;
-/// How many products of a Gram matrix take as long as one entry of a pass.
-const SPEED_UP: f64 = 40.0;
 
 pub(super) struct RowSpace {
     /// Λ^(-1/2), in the units of the data.
@@ -30,7 +29,7 @@ impl RowSpace {
         let (rows, columns) = (problem.rows, problem.count() as f64);
         let is_possible = rows <= MOST_ROWS && rows <= columns;
         if is_possible {
-            rows * rows * (columns + rows) / SPEED_UP / (problem.stored + 10.0 * columns)
+            rows * rows * (columns + rows) / PRODUCTS_PER_READ / (problem.stored + 10.0 * columns)
         } else {
             f64::INFINITY
         }

@@ -14,6 +14,9 @@ const NEWCOMERS: (usize, usize) = (8, 16);
 const TIE: f64 = 1e-11;
 /// The share of its terms that the slope along dependent columns may keep, because their relation is rounded.
 const RELATION_ERROR: f64 = 1e-6;
+/// Below this curvature, a solve on the support is refined this many times.
+const ILL_CONDITIONED: f64 = 1e-10;
+const REFINEMENTS: usize = 2;
 
 pub(super) struct ActiveSet<'s, 'a> {
     model: &'s mut Subproblem<'a>,
@@ -41,7 +44,7 @@ impl<'s, 'a> ActiveSet<'s, 'a> {
     pub(super) fn solve(mut self, is_thorough: bool) -> bool {
         let (working, count) = (self.model.working, self.slopes.len());
         // The columns that have been refused since the support last changed.
-        let mut is_refused = vec![false; count];
+        let (mut is_refused, mut quiet) = (vec![false; count], 0);
         for round in 0..20 + 4 * working.len() {
             working.iter().zip(self.model.slopes(working)).for_each(|(&j, slope)| self.slopes[j] = slope);
             let before = self.factor.members().to_vec();
@@ -51,13 +54,17 @@ impl<'s, 'a> ActiveSet<'s, 'a> {
             if candidates.is_empty() && round > 0 && is_thorough {
                 candidates = self.candidates(&is_closed, self.model.request.gradient_rounding);
             }
-            if candidates.is_empty() && round > 0 {
-                return true;
+            // An ill-conditioned solve leaves errors in the slopes, which further rounds remove.
+            let is_blurred = is_thorough && self.factor.least_curvature() < ILL_CONDITIONED;
+            quiet = if candidates.is_empty() && round > 0 { quiet + 1 } else { 0 };
+            if quiet > if is_blurred { REFINEMENTS } else { 0 } {
+                return self.factor.is_reliable();
             }
             let tried = self.admit(&candidates);
             self.descend();
             self.model.refresh();
-            if self.factor.members() == before {
+            // The first round's slopes are from before the support was solved for, so they refuse nothing.
+            if round > 0 && self.factor.members() == before {
                 candidates[..tried].iter().for_each(|&j| is_refused[j] = true);
             } else {
                 is_refused.fill(false);
@@ -90,7 +97,7 @@ impl<'s, 'a> ActiveSet<'s, 'a> {
                 let (projection, entry) = (self.factor.project(self.model.root, j), self.model.entry(j));
                 if !self.is_redundant(j, &projection) {
                     if entry != 0.0 || self.excess(j) > 0.0 {
-                        self.factor.push(j, projection);
+                        self.factor.push(self.model.root, j, projection);
                         self.keep_sign(j, if entry == 0.0 { -self.slopes[j] } else { entry });
                         joined += usize::from(entry == 0.0);
                     }
