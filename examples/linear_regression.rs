@@ -20,6 +20,13 @@ fn main() -> downhill::Result<()> {
     println!("train MSE {:.4}", fit.value);
     println!("test  MSE {:.4}", fit.mse(&data.test_x, &data.test_y)?);
 
+    // A lasso of standardized columns, with its strength chosen on five folds.
+    let deviations = data.train_x.row_variance_tr().map(f64::sqrt);
+    let chosen = model.clone().penalty_factors(&deviations).cross_validate(&Penalties::lasso(), 5, 7)?;
+    let lasso = &chosen.path.fits[chosen.simplest];
+    println!("\nthe lasso keeps {} of {columns} columns", lasso.coefficients.iter().filter(|&&w| w != 0.0).count());
+    println!("test  MSE {:.4}", lasso.mse(&data.test_x, &data.test_y)?);
+
     // Any optimizer can take the place of fit's own.
     let adam = GradientDescent::adam(0.002).batch(MiniBatch::new(32)).stop(MaxEpochs(50));
     let fit = model.fit_with(&adam)?;

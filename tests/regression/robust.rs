@@ -78,3 +78,25 @@ fn a_hinge_loss_finds_the_widest_margin() {
         assert_close(&line(&model.fit().unwrap()), &[-2.0, 1.0], 1e-9);
     }
 }
+
+/// Cauchy's loss, ln(1 + r²), which is concave beyond a residual of 1.
+#[derive(Clone, Debug)]
+struct Cauchy;
+
+impl Loss for Cauchy {
+    fn value(&self, score: f64, target: f64) -> f64 {
+        (score - target).powi(2).ln_1p()
+    }
+
+    fn derivative(&self, score: f64, target: f64) -> f64 {
+        2.0 * (score - target) / (1.0 + (score - target).powi(2))
+    }
+}
+
+/// Two crossing lines make the start a maximum. ln((1 + (w - 3)²)(1 + (w + 3)²)) is least at w² = 8.
+#[test]
+fn a_loss_that_is_not_convex_does_not_stop_on_a_saddle() {
+    let (x, y) = (RowMajor::new(&[-1.0, -1.0, 1.0, 1.0], 1), [-3.0, 3.0, -3.0, 3.0]);
+    let fit = LinearModel::with_loss(&x, &y, Cauchy).unwrap().without_intercept().fit().unwrap();
+    assert_close(&[fit.coefficients[0].powi(2), fit.value], &[8.0, 6f64.ln()], 1e-10);
+}

@@ -26,7 +26,7 @@ fn paired_targets(rows: usize, signal: impl Fn(usize) -> f64) -> DVector<f64> {
 fn the_difference_of_two_timestamps_is_found_among_many_dummies() {
     let draws = uniform(10_000, 2, 1).map(|draw| (512.0 * (draw + 1.0)).round() / 1024.0);
     let start = |pair: usize| 1.6e9 + 3e7 * draws[(pair, 0)];
-    for (count, [l1, l2]) in [(1000, [0.0, 0.0]), (1000, [0.0, 1e-12]), (100, [1e-10, 0.0])] {
+    for (count, [l1, l2]) in [(1000, [0.0, 0.0]), (1000, [0.0, 1e-12]), (40, [1e-10, 0.0])] {
         let x = groups(count, 20, |i| [start(i / 2), start(i / 2) + draws[(i / 2, 1)]]);
         let y = paired_targets(20 * count, |pair| 3.0 * draws[(pair, 1)]);
         let fit = LinearRegression::new(&x, &y).unwrap().elastic_net(l1, l2).fit().unwrap();

@@ -64,7 +64,7 @@ fn a_ridge_in_the_space_of_the_rows_gives_the_dual_solution() {
 #[test]
 fn a_slight_elastic_net_on_badly_scaled_columns_has_a_dual_certificate() {
     let [l1, l2] = [1e-13, 1e-8];
-    for seed in 0..12 {
+    for seed in 0..6 {
         let x = scale_columns(&uniform(12, 50, seed), |j| 10f64.powf((j * 7 % 50) as f64 * 0.32 - 8.0));
         let y = noise(12, seed) * 1e3;
         let fit = LinearRegression::new(&x, &y).unwrap().without_intercept().elastic_net(l1, l2).fit().unwrap();

@@ -1,5 +1,7 @@
 //! The rows of penalized and wide fits. `external/penalized.py` does the same work, to a tolerance of 1e-8.
 
+mod memory;
+
 use crate::data::{Data, Documents};
 use crate::external::Program;
 use crate::regression::is_within;
@@ -57,7 +59,8 @@ fn critical<L: Loss + Clone>(x: &impl Features<f64>, y: &DVector<f64>, loss: L) 
 
 /// Returns the work's name for the peers and its penalty too. Construction, and with it validation, is on the clock.
 pub fn time(work: Work, x: &impl Features<f64>, [targets, labels]: [&DVector<f64>; 2]) -> (Timed, &'static str, f64) {
-    let (linear, logistic) = (|| LinearRegression::new(x, targets).unwrap(), || LogisticRegression::new(x, labels).unwrap());
+    let (linear, logistic) =
+        (|| LinearRegression::new(x, targets).unwrap(), || LogisticRegression::new(x, labels).unwrap());
     match work {
         Work::Lasso(share) => {
             let l1 = share * critical(x, targets, Squared);
@@ -78,14 +81,35 @@ pub fn time(work: Work, x: &impl Features<f64>, [targets, labels]: [&DVector<f64
     }
 }
 
-fn compare(report: &mut Report, x: &impl Features<f64>, y: [&DVector<f64>; 2], file: &Path, shape: Shape, (title, row): (&str, Row)) {
+fn compare(
+    report: &mut Report,
+    x: &impl Features<f64>,
+    y: [&DVector<f64>; 2],
+    file: &Path,
+    shape: Shape,
+    (title, row): (&str, Row),
+) {
     let ((ours, work, penalty), (rows, columns, _)) = (time(row.0, x, y), shape);
     let mut entries = vec![Entry { name: "downhill", setting: "", outcome: Ok(ours) }];
     let layout = if shape == SPARSE { "sparse" } else { "dense" };
     // These two need a square matrix of the columns.
-    for &(name, setting) in row.2.iter().filter(|(_, setting)| rows > columns || !["gram", "newton-cholesky"].contains(setting)) {
-        let arguments = [setting, work, &format!("{penalty:e}"), &file.display().to_string(), &format!("{rows}"), &format!("{columns}"), layout];
-        entries.push(Entry { name, setting, outcome: Program::Python("penalized.py").time(&arguments.map(String::from)) });
+    for &(name, setting) in
+        row.2.iter().filter(|(_, setting)| rows > columns || !["gram", "newton-cholesky"].contains(setting))
+    {
+        let arguments = [
+            setting,
+            work,
+            &format!("{penalty:e}"),
+            &file.display().to_string(),
+            &format!("{rows}"),
+            &format!("{columns}"),
+            layout,
+        ];
+        entries.push(Entry {
+            name,
+            setting,
+            outcome: Program::Python("penalized.py").time(&arguments.map(String::from)),
+        });
     }
     report.row(title, &entries, |ours, theirs| is_within(TOLERANCE, ours, theirs));
 }
@@ -102,6 +126,15 @@ pub fn time_neighbour((rows, columns, decades, l2): (usize, usize, f64, f64)) ->
     least(|| LinearRegression::new(&x, &data.targets).unwrap().ridge(l2).fit().unwrap(), joined)
 }
 
+fn growth(report: &mut Report, title: &str, x: &impl Features<f64>, y: [&DVector<f64>; 2]) {
+    for (work, name, _) in [ROWS[0], ROWS[2], ROWS[3]] {
+        let mut outcome = Err(String::new());
+        let bytes = memory::peak(|| outcome = Ok(time(work, x, y).0));
+        let title = format!("{title}, {name}, {} MB", bytes / 1_000_000);
+        report.row(&title, &[Entry { name: "downhill", setting: "", outcome }], |_, _| true);
+    }
+}
+
 pub fn run(report: &mut Report) {
     for shape @ (rows, columns, stride) in DENSE {
         let data = LazyCell::new(|| Data::new(rows, columns, stride).expect("a temporary file can be written"));
@@ -113,7 +146,14 @@ pub fn run(report: &mut Report) {
             }
             if report.selects(&title("column-major")) {
                 let x = &data.column_major;
-                compare(report, x, [&data.targets, &data.labels], data.file.path(), shape, (&title("column-major"), row));
+                compare(
+                    report,
+                    x,
+                    [&data.targets, &data.labels],
+                    data.file.path(),
+                    shape,
+                    (&title("column-major"), row),
+                );
             }
         }
     }
@@ -128,7 +168,23 @@ pub fn run(report: &mut Report) {
     for neighbour @ (rows, columns, decades, l2) in NEIGHBOURS {
         let title = format!("No-cliff, ridge {l2}, {rows}x{columns}, scales 1e±{decades}");
         if report.selects(&title) {
-            report.row(&title, &[Entry { name: "downhill", setting: "", outcome: Ok(time_neighbour(neighbour)) }], |_, _| true);
+            report.row(
+                &title,
+                &[Entry { name: "downhill", setting: "", outcome: Ok(time_neighbour(neighbour)) }],
+                |_, _| true,
+            );
+        }
+    }
+    for factor in [1, 10] {
+        let title = format!("Growth, 1000x{}", 10_000 * factor);
+        if report.selects(&title) {
+            let data = Data::new(1000, 10_000 * factor, 100 * factor).expect("a temporary file can be written");
+            growth(report, &title, &data.column_major, [&data.targets, &data.labels]);
+        }
+        let title = format!("Growth, documents, {rows}x{}", columns * factor);
+        if report.selects(&title) {
+            let data = Documents::new(rows, columns * factor, stride).expect("a temporary file can be written");
+            growth(report, &title, &data.matrix, [&data.targets, &data.labels]);
         }
     }
 }

@@ -3,12 +3,18 @@
 use super::curvature::Curvature;
 use super::hessian::{Hessian, Method};
 use super::least_squares::refine;
-use super::newton::{Model, Newton};
+use super::newton::{Model, Newton, Optimum};
 use super::objective::{Evaluation, Scaled, flat_entries};
 use super::problem::{Problem, Solved};
 use super::start::first_intercept;
+use crate::descent::minimize;
 use crate::error::{Error, Result};
+use crate::kernel::vector;
+use crate::regression::loss::Family;
 use alloc::vec::Vec;
+
+/// A change of this share is far above rounding: of a score, of a derivative, or of a value.
+const CLEAR: f64 = 1e-10;
 
 /// What one fit leaves for the next on the same data.
 #[derive(Default)]
@@ -59,6 +65,11 @@ fn solve_by(method: Method, problem: &Problem, warm: &mut WarmStart) -> Result<S
     };
     let is_stale = is_warm || problem.offset_size > 0.0;
     let mut optimum = Newton::new(problem, &objective, &mut model, method).minimize(&start, is_stale)?;
+    if let Some(lower) = leave_saddle(problem, &objective, &optimum) {
+        let before = optimum.iterations;
+        optimum = Newton::new(problem, &objective, &mut model, method).minimize(&lower, true)?;
+        optimum.iterations += before;
+    }
     let (factor, steps) = (model.hessian.factor(), optimum.iterations);
     let entries = match factor.filter(|_| problem.is_least_squares()) {
         Some(factor) => refine(problem, &model.curvature.scaling, factor, &mut optimum)?,
@@ -71,6 +82,29 @@ fn solve_by(method: Method, problem: &Problem, warm: &mut WarmStart) -> Result<S
     let model = Some((model, method, problem.settings.l2));
     *warm = WarmStart { last: objective.into_last(), model, is_stale: false, entries: optimum.entries };
     Ok(Solved { entries, value, dependent, iterations, evaluations, termination })
+}
+
+/// The entries of a lower minimum, if `optimum` is a saddle. Newton's model takes every row as convex, so where a
+/// user's loss is not, the general method has to verify the point.
+fn leave_saddle(problem: &Problem, objective: &Scaled, optimum: &Optimum) -> Option<Vec<f64>> {
+    let (loss, point) = (problem.loss, objective.point(&optimum.entries));
+    if loss.family() != Family::Custom {
+        return None;
+    }
+    let scores = objective.at(&point).scores.clone();
+    let is_concave = problem.samples.map(scores, &|scores, targets, weights| {
+        for ((score, &target), &weight) in scores.iter_mut().zip(targets).zip(weights) {
+            let step = CLEAR.sqrt() * (*score - target).abs() + CLEAR * score.abs();
+            let [before, after] = [*score - step, *score + step].map(|score| loss.derivative(score, target));
+            *score = f64::from(weight > 0.0 && after < before - CLEAR * before.abs());
+        }
+    });
+    if problem.communicator.largest([vector::largest(&is_concave)]) == [0.0] {
+        return None;
+    }
+    let point = minimize(objective, point).map_or_else(|error| Some(error.best()?.x.clone()), |found| Some(found.x))?;
+    let at = objective.at(&point);
+    (at.value(problem) < optimum.value - CLEAR * optimum.value.abs()).then(|| at.entries.clone())
 }
 
 fn mean_curvature(problem: &Problem, objective: &Scaled, entries: &[f64]) -> f64 {

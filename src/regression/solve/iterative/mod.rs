@@ -31,7 +31,7 @@ enum Preconditioner {
     /// The [`metric`].
     Diagonal,
     #[cfg(feature = "sparse")]
-    Sparse(SparseFactor),
+    Sparse(alloc::boxed::Box<SparseFactor>),
     RowSpace(RowSpace),
 }
 
@@ -95,7 +95,9 @@ impl Iterative {
         #[cfg(feature = "sparse")]
         if spent >= self.due[0] {
             match SparseFactor::new(problem, curvature, ridges, metric, spent) {
-                Ok(factor) => (self.preconditioner, self.due) = (Preconditioner::Sparse(factor), [f64::INFINITY; 2]),
+                Ok(factor) => {
+                    (self.preconditioner, self.due) = (Preconditioner::Sparse(factor.into()), [f64::INFINITY; 2])
+                }
                 Err(cost) => self.due[0] = cost,
             }
             return matches!(self.preconditioner, Preconditioner::Sparse(_));

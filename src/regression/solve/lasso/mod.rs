@@ -71,7 +71,7 @@ impl Lasso {
         self.root.load(problem, curvature, &working);
 
         let fall = violation / *self.first_violation.get_or_insert(violation);
-        let forcing = if !is_whole { FORCING[0] } else { fall.sqrt().max(FORCING[1]).min(FORCING[0]) };
+        let forcing = if is_whole && violation > 0.0 { fall.sqrt().clamp(FORCING[1], FORCING[0]) } else { FORCING[0] };
         let aim = if may_be_last { 0.0 } else { forcing * violation };
         // Where a penalty is below the rounding of its column's slope, only a factor can weigh the two.
         let is_visible = working.iter().all(|&j| l1[j] == 0.0 || GAP * l1[j] > 1e-3 * request.gradient_rounding);
