@@ -96,7 +96,7 @@ impl Loss for Cauchy {
 /// Two crossing lines make the start a maximum. ln((1 + (w - 3)²)(1 + (w + 3)²)) is least at w² = 8.
 #[test]
 fn a_loss_that_is_not_convex_does_not_stop_on_a_saddle() {
-    let (x, y) = (RowMajor::new(&[-1.0, -1.0, 1.0, 1.0], 1), [-3.0, 3.0, -3.0, 3.0]);
+    let (x, y) = (RowMajor::new(&[-1.0_f64, -1.0, 1.0, 1.0], 1), [-3.0, 3.0, -3.0, 3.0]);
     let fit = LinearModel::with_loss(&x, &y, Cauchy).unwrap().without_intercept().fit().unwrap();
     assert_close(&[fit.coefficients[0].powi(2), fit.value], &[8.0, 6f64.ln()], 1e-10);
 }

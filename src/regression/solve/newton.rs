@@ -148,7 +148,14 @@ impl<'a> Newton<'a> {
     /// Finds the step from `point`, or that there is no need of one.
     fn plan(&mut self, at: &Evaluation) -> Result<()> {
         let (problem, is_quadratic) = (self.problem, self.problem.is_least_squares());
-        let ending = self.ending.take();
+        // The step may have come back from effects that cancel, whose rounding is no excuse here.
+        let ending = self.ending.take().map(|ending| {
+            let curvature = &self.model.curvature;
+            Ending {
+                sizes: Sizes::new(problem, curvature, at, &curvature.scaling.point(problem, &at.entries)),
+                ..ending
+            }
+        });
         if let Some(ending) = ending
             && self.conclude(ending, at)?
         {
@@ -188,7 +195,8 @@ impl<'a> Newton<'a> {
             }
         }
         // What a negligible step does to the gradient of a quadratic is negligible too, so it need not be evaluated.
-        if let Some(ending) = self.ending.take_if(|_| is_quadratic || step.length == 0.0)
+        let is_known = (is_quadratic || step.length == 0.0) && candidate.keeps_effects();
+        if let Some(ending) = self.ending.take_if(|_| is_known)
             && self.conclude(ending, at)?
         {
             let optimum = self.optimum.as_mut().expect("it has just concluded");

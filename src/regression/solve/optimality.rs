@@ -33,6 +33,8 @@ const SAFE_CHANGE: f64 = 1e-2;
 /// After this many steps in a row without progress, rounding is taken to explain: a short step; and a small
 /// gradient, or a drift along dependent columns.
 const IDLE: [usize; 2] = [2, 8];
+/// Effects that are this many times the scores leave those too few digits to judge a fit by.
+const MOST_CANCELLED: f64 = 1e12;
 /// Log odds and log means matter on about this scale.
 const LOG_SCALE: f64 = 10.0;
 
@@ -129,7 +131,12 @@ impl Candidate<'_> {
 
     /// Whether the step is safe to take whole, and gains too little for the values of a line search to confirm.
     pub(super) fn is_below_values(&self) -> bool {
-        self.step.length.powi(2) <= self.value_rounding() && self.relative_change() <= SAFE_CHANGE
+        self.step.length.powi(2) <= self.value_rounding() && self.keeps_effects()
+    }
+
+    /// Whether the effects after the step are about as large as before, so that it cancels no digits.
+    pub(super) fn keeps_effects(&self) -> bool {
+        self.relative_change() <= SAFE_CHANGE
     }
 
     /// How the fit ends, if the step is negligible.
@@ -147,6 +154,9 @@ impl Candidate<'_> {
         let is_quadratic = problem.is_least_squares() && problem.settings.l1 == 0.0;
         if is_quadratic && self.contraction * length <= rounding {
             return Some(Termination::PrecisionFloor);
+        }
+        if !is_quadratic && self.sizes.effects > MOST_CANCELLED * scale {
+            return None;
         }
         let moves = |most: f64| !is_quadratic && self.relative_change() > most;
         if !is_quadratic
