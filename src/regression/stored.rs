@@ -23,29 +23,19 @@ const KINDS: [(Family, &str); 5] = [
     (Family::Custom, "custom"),
 ];
 
-/// The fields in the order of release 0.1. Vectors are plain lists, which are easy to read from other languages.
+/// The fields of release 0.1 in their order, and then the kind. Vectors are plain lists, which other languages can read.
+///
+/// In a compact format `V` is `T`, and `K` is `()`, which takes no room. The others avoid what TOML or JSON cannot
+/// write: infinity, and a loss that holds nothing.
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Fit")]
-struct Compact<T, L> {
+#[serde(bound(
+    deserialize = "T: Deserialize<'de>, L: Deserialize<'de>, V: Deserialize<'de>, K: Deserialize<'de> + Default"
+))]
+struct Stored<T, L, V, K> {
     coefficients: Vec<T>,
     intercept: T,
-    value: T,
-    dependent_columns: Option<Vec<usize>>,
-    iterations: usize,
-    evaluations: usize,
-    termination: Termination,
-    loss: L,
-    #[serde(default)]
-    unrounded: Vec<f64>,
-}
-
-/// The same, without what TOML or JSON cannot write: a loss that holds nothing, and infinity.
-#[derive(Serialize, Deserialize)]
-#[serde(rename = "Fit", bound(deserialize = "T: Deserialize<'de>, L: Deserialize<'de>"))]
-struct Readable<T, L> {
-    coefficients: Vec<T>,
-    intercept: T,
-    value: Number<T>,
+    value: V,
     dependent_columns: Option<Vec<usize>>,
     iterations: usize,
     evaluations: usize,
@@ -56,7 +46,7 @@ struct Readable<T, L> {
     #[serde(default)]
     unrounded: Vec<f64>,
     #[serde(default)]
-    kind: String,
+    kind: K,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -88,136 +78,87 @@ fn place(family: Family) -> usize {
     KINDS.iter().take_while(|(other, _)| *other != family).count()
 }
 
+impl<T: Scalar, L> Fit<T, L> {
+    fn stored<V, K>(&self, value: V, kind: K) -> Stored<T, &L, V, K> {
+        // The caller may have resized the coefficients, which leaves nothing for these to round to.
+        let is_current = self.unrounded.len() == self.coefficients.len() + 1;
+        Stored {
+            coefficients: self.coefficients.as_slice().to_vec(),
+            intercept: self.intercept,
+            value,
+            dependent_columns: self.dependent_columns.clone(),
+            iterations: self.iterations,
+            evaluations: self.evaluations,
+            termination: self.termination,
+            loss: Some(&self.loss),
+            unrounded: if is_current { self.unrounded.clone() } else { Vec::new() },
+            kind,
+        }
+    }
+}
+
 impl<T: Scalar + Serialize, L: Loss + Serialize> Serialize for Fit<T, L> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let Self { intercept, value, iterations, evaluations, termination, ref loss, .. } = *self;
-        let (coefficients, dependent_columns) = (self.coefficients.as_slice().to_vec(), self.dependent_columns.clone());
-        // The caller may have resized the coefficients, which leaves nothing for these to round to.
-        let mut unrounded =
-            if self.unrounded.len() == coefficients.len() + 1 { self.unrounded.clone() } else { Vec::new() };
+        let (value, place) = (self.value, place(self.loss.family()));
         if !to.is_human_readable() {
-            unrounded.push((place(loss.family()) + 1) as f64);
-            return Compact {
-                coefficients,
-                intercept,
-                value,
-                dependent_columns,
-                iterations,
-                evaluations,
-                termination,
-                loss,
-                unrounded,
-            }
-            .serialize(to);
+            let mut stored = self.stored(value, ());
+            stored.unrounded.push((place + 1) as f64);
+            return stored.serialize(to);
         }
         let value =
             if value.is_finite() { Number::Finite(value) } else { Number::Spelled(format!("{}", value.widen())) };
-        let (kind, loss) = (KINDS[place(loss.family())].1.into(), (size_of::<L>() > 0).then_some(loss));
-        Readable {
-            coefficients,
-            intercept,
-            value,
-            dependent_columns,
-            iterations,
-            evaluations,
-            termination,
-            loss,
-            unrounded,
-            kind,
-        }
-        .serialize(to)
+        let stored = self.stored(value, KINDS[place].1);
+        Stored { loss: stored.loss.filter(|_| size_of::<L>() > 0), ..stored }.serialize(to)
     }
 }
 
 impl<'de, T: Scalar + Deserialize<'de>, L: Loss + Deserialize<'de>> Deserialize<'de> for Fit<T, L> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let (stored, kind): (Compact<T, L>, _) = if from.is_human_readable() { read(from)? } else { unpack(from)? };
-        let Compact {
-            coefficients,
-            intercept,
-            value,
-            dependent_columns,
-            iterations,
-            evaluations,
-            termination,
-            loss,
-            unrounded,
-        } = stored;
-        let wanted = KINDS[place(loss.family())].1;
-        if !kind.is_empty() && kind != wanted {
-            return Err(D::Error::custom(format!(
-                "this is a fit of a {kind} loss, not of a {wanted} one; load it as a `Fit` of its own loss"
-            )));
+        if !from.is_human_readable() {
+            let mut stored = Stored::<T, L, T, ()>::deserialize(from)?;
+            let has_kind = [1, stored.coefficients.len() + 2].contains(&stored.unrounded.len());
+            let code = has_kind.then(|| stored.unrounded.pop()).flatten();
+            let kind = code.map_or("", |code| KINDS.get((code - 1.0) as usize).map_or("unknown", |kind| kind.1));
+            let value = stored.value;
+            return stored.into_fit(value, kind);
         }
-        let coefficients = DVector::from_vec(coefficients);
-        Ok(Self {
-            coefficients,
-            intercept,
-            value,
-            dependent_columns,
-            iterations,
-            evaluations,
-            termination,
-            loss,
-            unrounded,
-        })
+        let mut stored = Stored::<T, L, Number<T>, String>::deserialize(from)?;
+        let value = match &stored.value {
+            Number::Finite(value) => *value,
+            Number::Spelled(text) => T::narrow(text.parse().map_err(D::Error::custom)?),
+            Number::Lost(()) => T::infinity(),
+        };
+        if stored.loss.is_none() && size_of::<L>() == 0 {
+            // A type that holds nothing is a unit struct, a struct without fields, or an enum of one variant.
+            let unit = L::deserialize(UnitDeserializer::<D::Error>::new());
+            let fields = |_| L::deserialize(MapDeserializer::<_, D::Error>::new(core::iter::empty::<((), ())>()));
+            stored.loss = unit.or_else(fields).or_else(|_| L::deserialize(U32Deserializer::<D::Error>::new(0))).ok();
+        }
+        let kind = core::mem::take(&mut stored.kind);
+        stored.into_fit(value, &kind)
     }
 }
 
-/// The fields of a compact format, and the kind of loss if it is named.
-fn unpack<'de, T: Deserialize<'de>, L: Deserialize<'de>, D: Deserializer<'de>>(
-    from: D,
-) -> Result<(Compact<T, L>, String), D::Error> {
-    let mut stored = Compact::<T, L>::deserialize(from)?;
-    let has_kind = [1, stored.coefficients.len() + 2].contains(&stored.unrounded.len());
-    let code = has_kind.then(|| stored.unrounded.pop()).flatten();
-    Ok((stored, code.map_or("", |code| KINDS.get((code - 1.0) as usize).map_or("unknown", |kind| kind.1)).into()))
-}
-
-/// The same, from a format for people.
-fn read<'de, T, L, D>(from: D) -> Result<(Compact<T, L>, String), D::Error>
-where
-    T: Scalar + Deserialize<'de>,
-    L: Deserialize<'de>,
-    D: Deserializer<'de>,
-{
-    let Readable {
-        coefficients,
-        intercept,
-        value,
-        dependent_columns,
-        iterations,
-        evaluations,
-        termination,
-        loss,
-        unrounded,
-        kind,
-    } = Readable::<T, L>::deserialize(from)?;
-    let value = match value {
-        Number::Finite(value) => value,
-        Number::Spelled(text) => T::narrow(text.parse().map_err(D::Error::custom)?),
-        Number::Lost(()) => T::infinity(),
-    };
-    // A type that holds nothing is a unit struct, a struct without fields, or an enum of one variant.
-    let empty = || {
-        let unit = L::deserialize(UnitDeserializer::<D::Error>::new());
-        let fields = || L::deserialize(MapDeserializer::<_, D::Error>::new(core::iter::empty::<((), ())>()));
-        unit.or_else(|_| fields()).or_else(|_| L::deserialize(U32Deserializer::<D::Error>::new(0))).ok()
-    };
-    let loss = loss.or_else(|| (size_of::<L>() == 0).then(empty).flatten());
-    let loss = loss.ok_or_else(|| D::Error::custom(format!("this fit of a {kind} loss lacks the field `loss`")))?;
-    Ok((
-        Compact {
-            coefficients,
-            intercept,
+impl<T: Scalar, L: Loss, V, K> Stored<T, L, V, K> {
+    /// `kind` is empty if none was named.
+    fn into_fit<E: Error>(self, value: T, kind: &str) -> Result<Fit<T, L>, E> {
+        let loss = self.loss.ok_or_else(|| E::custom(format!("this fit of a {kind} loss lacks the field `loss`")))?;
+        let wanted = KINDS[place(loss.family())].1;
+        if !kind.is_empty() && kind != wanted {
+            return Err(E::custom(format!(
+                "this is a fit of a {kind} loss, not of a {wanted} one; load it as a `Fit` of its own loss"
+            )));
+        }
+        Ok(Fit {
+            coefficients: DVector::from_vec(self.coefficients),
+            intercept: self.intercept,
             value,
-            dependent_columns,
-            iterations,
-            evaluations,
-            termination,
+            dependent_columns: self.dependent_columns,
+            iterations: self.iterations,
+            evaluations: self.evaluations,
+            termination: self.termination,
             loss,
-            unrounded,
-        },
-        kind,
-    ))
+            unrounded: self.unrounded,
+        })
+    }
 }

@@ -309,7 +309,7 @@ impl Direction<Vec<f64>> for &RefCell<Newton<'_>> {
         direction.copy_from_slice(&self.borrow().direction);
     }
 
-    /// The next plan has a new Hessian, and fails once its [`Progress`] is spent.
+    /// The next plan has a new Hessian, and fails once its progress is spent.
     fn reject(&self, _: &mut ()) -> bool {
         true
     }
