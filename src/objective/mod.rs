@@ -132,6 +132,11 @@ pub trait FiniteSum: Differentiable {
         Ok(self.batch_value_and_gradient(x, batch, gradient))
     }
 
+    /// For a weighted mean, the mean of the samples' weights. Shards of one sum count by it.
+    fn mean_weight(&self) -> f64 {
+        1.0
+    }
+
     /// Announces samples that will be needed soon, so that their memory can be fetched early.
     /// Each call names the next few of the order, and no sample is announced twice in an epoch.
     #[inline(always)]

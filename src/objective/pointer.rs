@@ -43,6 +43,7 @@ macro_rules! pointer {
                 fn try_batch_value_and_gradient(
                     &self, x: &F::Point, batch: &[usize], gradient: &mut F::Point, context: &mut Context<'_, Value<F>>
                 ) -> Result<Value<F>, Interrupt>;
+                fn mean_weight(&self) -> f64;
                 fn prefetch(&self, samples: &[usize]);
             }
         }
