@@ -51,8 +51,9 @@ pub(super) fn is_asymptote(space: &mut Neighbourhood, across: &Basis, ends: [&En
 /// Whether x went on travelling, long after the value had settled, round the bend of a valley whose end does not show.
 /// Such a valley, as where a·k is fixed and a grows, can be too narrow and too noisy to follow.
 pub(super) fn has_run_off(space: &mut Neighbourhood, suspects: &[Suspect]) -> Result<bool, Interrupt> {
-    let Candidate { value, start, start_value, anchor, .. } = space.candidate();
+    let Candidate { value, start, start_value, anchor, hints, .. } = space.candidate();
     let anchor = anchor.as_ref().map(|(anchor, value)| (anchor, value, true));
+    let resolution = if hints.differenced { space.levels().target } else { space.levels().least };
     // One long move may have both settled the value and carried x off.
     for (earlier, earlier_value, has_settled) in anchor.into_iter().chain([(start, start_value, false)]) {
         let (earlier, gain, x) = (space.part(earlier), earlier_value - value, &space.centre().x);
@@ -61,7 +62,7 @@ pub(super) fn has_run_off(space: &mut Neighbourhood, suspects: &[Suspect]) -> Re
                 |Suspect { step, .. }: &Suspect| RUN_OFF * step[i].abs() >= space.length(step) * space.sizes()[i];
             // What is left of a tail falls as 1/x, and the model's bowl may be made of noise.
             let left = gain * (earlier[i] / x[i]).abs();
-            suspects.iter().any(moves) || (has_settled && 0.0 < left && left < RUN_OFF * space.levels().least)
+            suspects.iter().any(moves) || (has_settled && 0.0 < left && left < RUN_OFF * resolution)
         };
         let growth = if has_settled { OPEN } else { RUN_OFF * RUN_OFF };
         // Half way back is high up the valley's wall. No convex objective has that.

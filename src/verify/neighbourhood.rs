@@ -16,6 +16,8 @@ const VISIBLE: f64 = 8.0;
 const COARSEST: f64 = 1e-6;
 /// A move of this many units in the last place changes the rounding of whatever is computed from it.
 const FEW_ULPS: f64 = 16.0;
+/// Fourth differences of a smooth function shrink by the fourth power of this factor in the spacing.
+const NARROWER: f64 = 16.0;
 
 /// The objective as the verification calls it: to be minimized, and with any L1 term in both value and gradient.
 pub(crate) trait Function {
@@ -360,8 +362,15 @@ impl<'a> Neighbourhood<'a> {
         longest: f64,
     ) -> Result<f64, Interrupt> {
         let shortest = shortest.max(FEW_ULPS * self.ulp(&from.x, direction));
+        let (is_wide, coarse) = (shortest * self.length(direction) > self.first_share(), COARSEST * self.scale());
         let mut change = |size| Ok(self.look_at(self.advance(&from.x, size, direction))?.change - from.change);
-        noise::estimate(&mut change, shortest, longest)
+        let noise = noise::estimate(&mut change, shortest, longest)?;
+        if !(is_wide && noise > coarse) {
+            return Ok(noise);
+        }
+        // A wide table may span a feature. Unlike noise, that is all but gone from a narrower one.
+        let narrower = noise::estimate(&mut change, shortest / NARROWER, longest)?;
+        Ok(if narrower < noise / (NARROWER * NARROWER) { narrower } else { noise })
     }
 
     /// The noise at a sample that was reached by `step`. Away from the centre, terms can be far larger and cancel.

@@ -127,7 +127,9 @@ impl Scaling {
                 return Ok(None);
             }
             let is_level = descent.lowest.change <= level.max(space.levels().least);
-            if !(descent.is_finished && is_level) || space.length(&step) > FARTHEST_STRETCH {
+            // A variable at zero has no size but its unit.
+            let is_far = space.length(&step).min(space.first_share() * distance(&descent.lowest.x)) > FARTHEST_STRETCH;
+            if !(descent.is_finished && is_level) || is_far {
                 let residue = if is_level { descent.lowest.change } else { 0.0 };
                 suspects.push(Suspect { residue, ..Suspect::along(step) });
                 return Ok(None);

@@ -37,18 +37,19 @@ pub(super) fn is_swallowed(space: &mut Neighbourhood, is_blocked: bool) -> Resul
     is_lost_in_noise(space)
 }
 
-/// Whether the run has gone to where the noise is far greater than at its start, and counts beside its whole fall.
+/// Whether the run has gone to where the noise is far greater than at its start, and counts beside its value.
 pub(super) fn is_lost_in_noise(space: &mut Neighbourhood) -> Result<bool, Interrupt> {
     let has_run_off = space.centre().x.iter().zip(space.start()).any(|(x, start)| SWALLOWED * x.abs() > start.abs());
-    if !(has_run_off && space.fall() > 0.0 && space.noise() >= SWALLOWED * space.scale()) {
+    let value = space.candidate().value.abs();
+    let scale = if value > space.levels().visible { value } else { space.scale() };
+    if !(has_run_off && space.fall() > 0.0 && space.noise() >= SWALLOWED * scale) {
         return Ok(false);
     }
     // A loss that is as noisy at the start has not fallen at all. A start at exactly zero may hide that.
     let (start, way) = (space.start(), difference(&space.centre().x, &space.start()));
-    for share in [0.0, SWALLOWED * SWALLOWED] {
+    for share in [0.0, SWALLOWED / 10.0] {
         let near = space.look_at(space.advance(&start, share, &way))?;
-        if space.measure_noise(&near, &way, share * SWALLOWED, share.max(space.epsilon()))? >= SWALLOWED * space.noise()
-        {
+        if space.measure_noise(&near, &way, share / 4.0, share.max(space.epsilon()))? >= SWALLOWED * space.noise() {
             return Ok(false);
         }
     }
