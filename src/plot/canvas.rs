@@ -37,6 +37,8 @@ pub(super) enum Mark {
     /// A curve with a ring at its start, and a dot at its end and, if they are few, at each step.
     Path,
     Dots,
+    /// The area inside an outline.
+    Band,
 }
 
 pub(super) struct Series {
@@ -58,7 +60,11 @@ impl Series {
     }
 
     fn stroke(&self) -> ShapeStyle {
-        self.colour.stroke_width(if self.mark == Mark::Hairline { UNITS } else { 2 * UNITS })
+        self.colour.stroke_width(match self.mark {
+            Mark::Hairline => UNITS,
+            Mark::Band => 10 * UNITS,
+            _ => 2 * UNITS,
+        })
     }
 
     /// The unbroken stretches, without points that add nothing to the picture.
@@ -137,7 +143,9 @@ fn paint(
     mesh.light_line_style(TRANSPARENT).draw()?;
     for series in all {
         let (stretches, stroke) = (series.stretches(x, y), series.stroke());
-        let lines = stretches.iter().filter(|_| series.mark != Mark::Dots);
+        let areas = stretches.iter().filter(|_| series.mark == Mark::Band);
+        chart.draw_series(areas.map(|outline| Polygon::new(&outline[..], series.colour.filled())))?;
+        let lines = stretches.iter().filter(|_| !matches!(series.mark, Mark::Dots | Mark::Band));
         chart.draw_series(lines.map(|stretch| PathElement::new(&stretch[..], stroke)))?;
         let drawn = chart.draw_series(series.dots(&stretches))?;
         if let Some(label) = &series.label {

@@ -19,10 +19,12 @@ mod axis;
 mod canvas;
 mod contour;
 
+use crate::derivative::noise::interpolate;
 use crate::error::{Result, require};
 use crate::objective::Objective;
 use crate::observe::History;
 use crate::parameters::{Parameters, Scalar, widened};
+use crate::regression::{Loss, Model, NonlinearFit};
 use crate::stop::Snapshot;
 use alloc::{format, string::String, vec, vec::Vec};
 use axis::{Axis, Scale};
@@ -209,10 +211,8 @@ pub fn fitted_lines<P: Parameters>(
     y: &[P::Scalar],
     history: &History<P>,
 ) -> Result<String> {
-    require!(x.len() == y.len(), "x has {} entries, but y has {}", x.len(), y.len());
-    let (points, data) = (recorded(history)?, x.iter().zip(y).map(|(x, y)| (x.widen(), y.widen())).collect());
-    let across = Axis::around("x", x.iter().map(|x| x.widen()), DATA_MARGIN)?;
-    let mut series = vec![Series::backdrop(Mark::Dots, data)];
+    let ((across, data), points) = (scatter(x, y)?, recorded(history)?);
+    let mut series = vec![data];
     // A descent moves most at first, so the lines are spaced geometrically.
     let spaced = |line: usize| (points.len() as f64).powf(line as f64 / (MOST_LINES - 1) as f64).round() as usize - 1;
     let mut shown: Vec<usize> = (0..MOST_LINES).map(spaced).collect();
@@ -235,8 +235,53 @@ pub fn fitted_lines<P: Parameters>(
             points: across.samples(2).map(|x| (x, intercept + slope * x)).collect(),
         });
     }
+    draw_fit(title, across, &series)
+}
+
+/// Draws the data (`x`, `y`), a fitted curve over their range, and its 95%
+/// [confidence band](NonlinearFit::confidence_band). It fails where that does.
+///
+/// ```
+/// # use downhill::{plot, prelude::*};
+/// let (x, y) = ([1.0, 2.0, 3.0, 4.0], [2.1, 2.7, 3.5, 4.0]);
+/// let fit = NonlinearRegression::finite_diff(|&[a, b], x: &f64| a * x.powf(b), &x, &y)?.fit([1.0, 1.0])?;
+/// assert!(plot::fitted_curve("A power law", &x, &y, &fit)?.contains("95% confidence"));
+/// # Ok::<(), downhill::Error>(())
+/// ```
+pub fn fitted_curve<const N: usize>(
+    title: &str,
+    x: &[f64],
+    y: &[f64],
+    fit: &NonlinearFit<N, impl Model<f64, N>, impl Loss>,
+) -> Result<String> {
+    let (across, data) = scatter(x, y)?;
+    // The model may be undefined in the margin.
+    let ends = [f64::min, f64::max].map(|pick| x.iter().copied().filter(|x| x.is_finite()).fold(f64::NAN, pick));
+    let inputs: Vec<f64> =
+        (0..CURVE_SAMPLES).map(|i| interpolate(ends[0], ends[1], i as f64 / (CURVE_SAMPLES - 1) as f64)).collect();
+    let (curve, band) = (fit.predict(&inputs)?, fit.confidence_band(&inputs, 0.95)?);
+    let edge = |side: usize| inputs.iter().zip(&band).map(move |(&x, ends)| (x, ends[side]));
+    let series = |label: &str, mark, opacity, points| Series {
+        label: Some(label.into()),
+        mark,
+        colour: canvas::colour(0, opacity),
+        points,
+    };
+    let band = series("95% confidence", Mark::Band, 0.25, edge(0).chain(edge(1).rev()).collect());
+    let curve = series("fit", Mark::Curve, 1.0, inputs.iter().copied().zip(curve.iter().copied()).collect());
+    draw_fit(title, across, &[band, data, curve])
+}
+
+/// The horizontal axis and the dots for some data.
+fn scatter<T: Scalar>(x: &[T], y: &[T]) -> Result<(Axis, Series)> {
+    require!(x.len() == y.len(), "x has {} entries, but y has {}", x.len(), y.len());
+    let dots = Series::backdrop(Mark::Dots, x.iter().zip(y).map(|(x, y)| (x.widen(), y.widen())).collect());
+    Ok((Axis::around("x", x.iter().map(|x| x.widen()), DATA_MARGIN)?, dots))
+}
+
+fn draw_fit(title: &str, across: Axis, series: &[Series]) -> Result<String> {
     let up = Axis::around("y", series.iter().flat_map(|series| &series.points).map(|point| point.1), DATA_MARGIN)?;
-    canvas::draw(title, across, up, &series)
+    canvas::draw(title, across, up, series)
 }
 
 fn recorded<P>(history: &History<P>) -> Result<&[P]> {
