@@ -38,6 +38,7 @@ impl Information {
         Self { factor: rows.factor().clone(), accuracy: rows.accuracy(), is_free }
     }
 
+    #[cfg(feature = "std")]
     pub(crate) fn is_free(&self) -> &[bool] {
         &self.is_free
     }

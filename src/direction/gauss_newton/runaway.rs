@@ -31,6 +31,8 @@ pub(super) struct Runaway {
     /// The size of the terms at the last point, and how much of it they gained other than in steps that paid.
     terms: f64,
     excess: f64,
+    /// The size at which a jump left a variable that it multiplied by more than 1/ε, or 0.
+    leap: f64,
     verifications: usize,
 }
 
@@ -41,7 +43,15 @@ fn least_pivot(centre: &Centre) -> f64 {
 
 impl Runaway {
     pub(super) fn new(variables: usize) -> Self {
-        Self { value: 0.0, pivot: 0.0, sizes: vec![0.0; variables], terms: 0.0, excess: 1.0, verifications: 0 }
+        Self {
+            value: 0.0,
+            pivot: 0.0,
+            sizes: vec![0.0; variables],
+            terms: 0.0,
+            excess: 1.0,
+            leap: 0.0,
+            verifications: 0,
+        }
     }
 
     /// Takes in the next point. It `is_jump` unless a step of the method led there.
@@ -53,6 +63,10 @@ impl Runaway {
         self.excess =
             if is_new { 1.0 } else { self.excess * if has_paid && !is_jump { growth.min(1.0) } else { growth } };
         (self.terms, self.excess) = (terms, self.excess.max(1.0));
+        if is_jump {
+            let has_leapt = |&j: &usize| self.sizes[j] > 0.0 && centre.epsilon * sizes[j] > self.sizes[j];
+            self.leap = (0..sizes.len()).filter(has_leapt).map(|j| sizes[j]).fold(self.leap, f64::max);
+        }
         if has_paid {
             (self.value, self.pivot, self.verifications) = (centre.value, least_pivot(centre), 0);
             self.sizes.copy_from_slice(sizes);
@@ -67,7 +81,8 @@ impl Runaway {
             let is_unsettled = step.is_none_or(|step| step[j].abs() >= LEAST_STEP * size);
             let has_grown = self.sizes[j] > 0.0 && size >= GROWTH * self.sizes[j];
             let cancels = self.excess >= CANCELLATION && GROWTH * centre.norms[j] * size >= self.terms;
-            is_open && is_unsettled && ((has_grown && is_losing_rank) || cancels)
+            let is_lost = self.leap > 0.0 && GROWTH * size >= self.leap;
+            is_open && is_unsettled && ((has_grown && is_losing_rank) || cancels || is_lost)
         })
     }
 
@@ -85,6 +100,7 @@ impl Runaway {
             ("gauss_newton.settled.pivot", &mut self.pivot),
             ("gauss_newton.terms", &mut self.terms),
             ("gauss_newton.excess", &mut self.excess),
+            ("gauss_newton.leap", &mut self.leap),
         ] {
             archive.float(name, figure);
         }

@@ -237,9 +237,9 @@ impl TrustRegion {
     fn shrink(&mut self, rise: f64) {
         let Offer { length, linear_fall, corrections, .. } = self.offer;
         let share = if corrections > 0 { SHRINKING[1] } else { 0.5 * linear_fall / (linear_fall + rise) };
+        let share = if share > SHRINKING[0] { share.min(SHRINKING[1]) } else { SHRINKING[0] };
         self.second_order.set_aside();
-        (self.radius, self.stage) =
-            (share.max(SHRINKING[0]).min(SHRINKING[1]) * length.min(self.radius), Stage::Modelled);
+        (self.radius, self.stage) = (share * length.min(self.radius), Stage::Modelled);
     }
 
     /// Adds to the step a Gauss–Newton step on ‖r(x + d)‖² + λ‖Dd‖², from where it landed.
@@ -286,8 +286,7 @@ impl TrustRegion {
             Offer { damping, is_least_damped: damping == least, length, fall, linear_fall, ..Offer::default() };
         let is_stuck = whole_fall <= centre.noise() && last.fall > 0.0 && fall > CONVERGING * last.fall;
         self.stage = Stage::Aimed;
-        let is_lost = self.step.iter().zip(&centre.x).all(|(step, x)| step.abs() <= 4.0 * centre.epsilon * x.abs());
-        if whole_fall <= centre.floor() || is_stuck || is_lost || !fall.is_finite() {
+        if whole_fall <= centre.floor() || is_stuck || !fall.is_finite() {
             self.stage = Stage::Exhausted;
             self.step.fill(0.0);
         }
