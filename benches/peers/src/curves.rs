@@ -20,13 +20,15 @@ const PAIRS: [(&str, [Contender; 2]); 2] = [
     ("both by hand", [Contender::ByHand, Contender::PeerByHand]),
 ];
 
+type Test<'a> = Box<dyn Fn(&[f64]) -> bool + 'a>;
+
 /// A fit, and the test of its answer.
 struct Problem<'a> {
     name: &'a str,
     curve: Curve,
     data: &'a Data,
     start: &'a [f64],
-    is_solved: Box<dyn Fn(&[f64]) -> bool + 'a>,
+    is_solved: Test<'a>,
 }
 
 /// Prints the table. Returns whether downhill solved at least as much as each peer.

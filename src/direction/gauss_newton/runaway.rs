@@ -31,7 +31,7 @@ pub(super) struct Runaway {
     /// The size of the terms at the last point, and how much of it they gained other than in steps that paid.
     terms: f64,
     excess: f64,
-    /// The size at which a jump left a variable that it multiplied by more than 1/ε, or 0.
+    /// The size at which one move left a variable that it multiplied by more than 1/ε, or 0.
     leap: f64,
     verifications: usize,
 }
@@ -54,6 +54,13 @@ impl Runaway {
         }
     }
 
+    /// Notes a variable that is now at `x`, and was never larger than `size`.
+    pub(super) fn note_move(&mut self, x: f64, size: f64, epsilon: f64) {
+        if size > 0.0 && epsilon * x.abs() > size {
+            self.leap = self.leap.max(x.abs());
+        }
+    }
+
     /// Takes in the next point. It `is_jump` unless a step of the method led there.
     pub(super) fn track(&mut self, centre: &Centre, sizes: &[f64], is_jump: bool) {
         let terms = centre.rounding / centre.epsilon + Float::sqrt(centre.value.abs());
@@ -63,10 +70,6 @@ impl Runaway {
         self.excess =
             if is_new { 1.0 } else { self.excess * if has_paid && !is_jump { growth.min(1.0) } else { growth } };
         (self.terms, self.excess) = (terms, self.excess.max(1.0));
-        if is_jump {
-            let has_leapt = |&j: &usize| self.sizes[j] > 0.0 && centre.epsilon * sizes[j] > self.sizes[j];
-            self.leap = (0..sizes.len()).filter(has_leapt).map(|j| sizes[j]).fold(self.leap, f64::max);
-        }
         if has_paid {
             (self.value, self.pivot, self.verifications) = (centre.value, least_pivot(centre), 0);
             self.sizes.copy_from_slice(sizes);

@@ -162,6 +162,7 @@ impl TrustRegion {
         (self.rejections, self.stage) = (0, Stage::Modelled);
         let (Centre { x, norms, .. }, residual) = (&self.centre, Float::sqrt(self.centre.value.abs()));
         for j in 0..x.len() {
+            self.runaway.note_move(x[j], self.sizes[j], self.centre.epsilon);
             self.sizes[j] = self.sizes[j].max(x[j].abs());
             self.norms[j] = norms[j].max(self.norms[j]);
             let least = if self.sizes[j] > 0.0 { LEAST_EFFECT * residual / self.sizes[j] } else { 0.0 };
