@@ -18,6 +18,7 @@
 //! | Choose the method, or add bounds or an L1 penalty | [`GradientDescent`], with a [`direction`], [`step`], [`batch`] and [`stop`] |
 //! | Read the result | [`Solution`], [`Termination`], [`Error`] |
 //! | Fit a linear, logistic, Poisson or robust model | `regression` |
+//! | Fit a curve, or any sum of squares | `NonlinearRegression`; [`objective::from_residuals`] with [`GradientDescent::least_squares`] |
 //! | Test a gradient, convexity or convergence | `testing` |
 //! | Watch, step, save or feed a run yourself | [`observe`], [`Run`], [`Checkpoint`], [`Updater`] |
 //!
@@ -109,9 +110,11 @@ pub mod prelude {
     };
     pub use crate::multi_start::MultiStart;
     pub use crate::objective::{
-        Differentiable, FiniteSum, Objective, Quadratic, from_fn, from_fn_mut, from_samples, from_sparse_samples,
-        try_from_fn,
+        Differentiable, FiniteSum, Objective, Quadratic, Residuals, SumOfSquares, from_fn, from_fn_mut,
+        from_residual_rows, from_residuals, from_samples, from_sparse_samples, try_from_fn,
     };
+    #[cfg(feature = "autodiff")]
+    pub use crate::objective::{autodiff_residual_rows, autodiff_residuals};
     #[cfg(target_has_atomic = "ptr")]
     pub use crate::observe::Cancel;
     #[cfg(feature = "progress")]
@@ -119,8 +122,8 @@ pub mod prelude {
     pub use crate::observe::{EarlyStopping, History, Observer, observer};
     #[cfg(feature = "std")]
     pub use crate::regression::{
-        Fit, Huber, LinearModel, LinearRegression, LogisticRegression, Loss, Penalties, PoissonRegression, RowMajor,
-        train_test_split,
+        Fit, Huber, LinearModel, LinearRegression, LogisticRegression, Loss, NonlinearRegression, Penalties,
+        PoissonRegression, RowMajor, train_test_split,
     };
     pub use crate::step::{
         Backtracking, BarzilaiBorwein, Candidates, Cosine, Exact, Exponential, Fixed, InverseTime, Schedule, Scheduled,
@@ -140,6 +143,7 @@ pub mod prelude {
 /// The manual's code runs as doctests.
 #[cfg(all(doctest, feature = "std"))]
 mod manual {
+    #[cfg(feature = "autodiff")]
     #[doc = include_str!("../README.md")]
     struct Readme;
     #[doc = include_str!("../docs/choosing.md")]
@@ -159,6 +163,9 @@ mod manual {
     #[cfg(feature = "autodiff")]
     #[doc = include_str!("../docs/autodiff.md")]
     struct Autodiff;
+    #[cfg(feature = "autodiff")]
+    #[doc = include_str!("../docs/curve-fitting.md")]
+    struct CurveFitting;
     #[cfg(feature = "serde")]
     #[doc = include_str!("../docs/training.md")]
     struct Training;

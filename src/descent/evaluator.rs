@@ -5,7 +5,7 @@ use crate::archive::Archive;
 use crate::batch::{Batch, FullBatch, Kind};
 use crate::error::Interrupt;
 use crate::kernel::vector;
-use crate::objective::{Context, Differences, Differentiable, Hints, Value};
+use crate::objective::{Context, Differences, Differentiable, Hints, Linearization, Value};
 use crate::parameters::{Parameters, Scalar, require_length};
 use crate::penalty::ActiveSet;
 use crate::verify;
@@ -15,6 +15,7 @@ pub(super) struct Evaluator<'a, F: Differentiable + ?Sized, B: Batch<F>> {
     batch: &'a B,
     batch_state: B::State,
     differences: Differences,
+    linearization: Linearization,
     maximizing: bool,
     /// Whether a mini-batch run is looking at the whole objective for now.
     is_between_epochs: bool,
@@ -25,7 +26,17 @@ pub(super) struct Evaluator<'a, F: Differentiable + ?Sized, B: Batch<F>> {
 impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Evaluator<'a, F, B> {
     pub(super) fn new(objective: &'a F, batch: &'a B, batch_state: B::State, maximizing: bool, budget: usize) -> Self {
         let differences = Differences::default();
-        Self { objective, batch, batch_state, differences, maximizing, is_between_epochs: true, evaluations: 0, budget }
+        Self {
+            objective,
+            batch,
+            batch_state,
+            differences,
+            linearization: Linearization::default(),
+            maximizing,
+            is_between_epochs: true,
+            evaluations: 0,
+            budget,
+        }
     }
 
     #[inline]
@@ -75,7 +86,8 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Evaluator<'a, F, B> {
         // A mini-batch run keeps one evaluation back, for the value that it reports.
         let allowed = self.budget.saturating_sub(self.evaluations + usize::from(!self.is_whole()));
         let (bounds, differences) = (active.map(ActiveSet::bounds), Some(&mut self.differences));
-        let mut context = Context { bounds, remaining: allowed, differences };
+        let (linearization, is_maximizing) = (Some(&mut self.linearization), self.maximizing);
+        let mut context = Context { bounds, remaining: allowed, differences, linearization, is_maximizing };
         let result = call(self.objective, &mut self.batch_state, &mut context);
         self.evaluations += allowed - context.remaining;
         result

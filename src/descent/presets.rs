@@ -3,11 +3,12 @@
 use super::{GradientDescent, Solution};
 use crate::batch::MiniBatch;
 use crate::direction::{
-    Adagrad, Adam, Bfgs, ConjugateGradient, Lbfgs, Momentum, Nesterov, QuasiNewton, RmsProp, ScheduleFree, Steepest,
+    Adagrad, Adam, Bfgs, ConjugateGradient, GaussNewton, Lbfgs, Momentum, Nesterov, QuasiNewton, RmsProp, ScheduleFree,
+    Steepest,
 };
 use crate::error::Result;
 use crate::objective::Differentiable;
-use crate::step::{Backtracking, BarzilaiBorwein, Fixed, Wolfe};
+use crate::step::{Backtracking, BarzilaiBorwein, Fixed, FullStep, Wolfe};
 
 /// Finds a local minimum of `objective` from `start`, by the best general method and with nothing to tune.
 ///
@@ -56,6 +57,20 @@ impl GradientDescent {
     /// ```
     pub fn quasi_newton() -> GradientDescent<QuasiNewton, Wolfe> {
         Self::new().direction(QuasiNewton).step(Wolfe::default())
+    }
+
+    /// The method for a sum of squared residuals, as [`from_residuals`](crate::objective::from_residuals) builds one:
+    /// damped [`GaussNewton`], with a [`FullStep`]. It refuses any other objective.
+    ///
+    /// ```
+    /// # use downhill::prelude::*;
+    /// let f = from_residuals(2, |&[x, y]: &[f64; 2], r: &mut [f64]| r.copy_from_slice(&[x * y - 1.0, x - 2.0]));
+    /// assert_eq!(GradientDescent::least_squares().bounds(0.0, 1.0).minimize(&f, [0.5, 0.5])?.x[0], 1.0);
+    /// # Ok::<(), downhill::Error>(())
+    /// ```
+    #[doc(alias("levenberg_marquardt", "leastsq", "lsqnonlin"))]
+    pub fn least_squares() -> GradientDescent<GaussNewton, FullStep> {
+        Self::new().direction(GaussNewton).step(FullStep)
     }
 
     /// [`Bfgs`] with a [`Wolfe`] search.

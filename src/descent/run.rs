@@ -68,6 +68,8 @@ pub struct Run<'a, F: Differentiable + ?Sized, D: Direction<F::Point>, S: Step<F
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Attempt {
     Moved,
+    /// No size along the direction would do, but it has another to offer.
+    Rejected,
     /// No size along the direction would do.
     Failed,
     /// The gradient is zero, or the direction's own model sees nothing left to gain.
@@ -147,9 +149,7 @@ where
                 return Ok(());
             }
             self.reduce();
-            if (attempt == Attempt::Failed && self.settings.direction.reject(&mut self.direction))
-                || self.refine_gradient()?
-            {
+            if attempt == Attempt::Rejected || self.refine_gradient()? {
                 continue;
             }
             if attempt == Attempt::Failed && core::mem::take(&mut may_restart) {
@@ -203,7 +203,8 @@ where
         }
         let is_scaled = !is_blind && direction.is_scaled(&self.direction);
         if is_scaled && self.is_direction_negligible() {
-            return Ok(Attempt::Exhausted);
+            let has_more = !is_sampled && direction.reject(&mut self.direction);
+            return Ok(if has_more { Attempt::Rejected } else { Attempt::Exhausted });
         }
 
         let hints = self.progress.line_hints(&self.current, is_scaled, direction.momentum());
@@ -211,6 +212,7 @@ where
             LineFunction::new(&mut self.evaluator, self.active.as_ref(), &self.current, &mut self.buffers, hints);
         let size = match step.size(&mut self.step, &mut line) {
             Ok(Some(size)) => size,
+            Ok(None) if !is_sampled && direction.reject(&mut self.direction) => return Ok(Attempt::Rejected),
             Ok(None) if is_scaled && line.promises_only_noise() => return Ok(Attempt::Exhausted),
             Ok(None) => return Ok(Attempt::Failed),
             Err(interrupt) => {

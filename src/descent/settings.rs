@@ -39,7 +39,7 @@ pub struct GradientDescent<D = Steepest, S = Backtracking, B = FullBatch, R = Un
     pub(super) step: S,
     pub(super) batch: B,
     pub(super) stop: R,
-    pub(super) penalty: Penalty,
+    pub(crate) penalty: Penalty,
 }
 
 impl GradientDescent {

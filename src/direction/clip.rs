@@ -72,6 +72,10 @@ impl<P: Parameters, D: Direction<P>> Direction<P> for Clipped<D> {
         self.inner.reject(state)
     }
 
+    fn has_run_off(&self, (state, _): &Self::State) -> bool {
+        self.inner.has_run_off(state)
+    }
+
     fn learn(&self, (state, _): &mut Self::State, step: Secant<'_, P>) {
         self.inner.learn(state, step);
     }

@@ -5,6 +5,7 @@ mod adaptive;
 mod bfgs;
 mod clip;
 mod conjugate;
+mod gauss_newton;
 mod lbfgs;
 mod momentum;
 mod quasi_newton;
@@ -17,6 +18,7 @@ pub use adaptive::{Adagrad, RmsProp};
 pub use bfgs::Bfgs;
 pub use clip::Clipped;
 pub use conjugate::ConjugateGradient;
+pub use gauss_newton::GaussNewton;
 pub use lbfgs::Lbfgs;
 pub use momentum::{Momentum, Nesterov};
 pub use quasi_newton::QuasiNewton;
@@ -105,6 +107,12 @@ pub trait Direction<P: Parameters> {
     /// Learns that no step along the last direction was accepted. Returns whether it has another to offer from the
     /// same point, such as a more damped one; it must not say so for ever.
     fn reject(&self, _state: &mut Self::State) -> bool {
+        false
+    }
+
+    /// Whether the path shows that `x` is running off to infinity. A run that finds nothing lower there then ends with
+    /// [`Termination::Asymptote`](crate::Termination::Asymptote).
+    fn has_run_off(&self, _state: &Self::State) -> bool {
         false
     }
 

@@ -5,6 +5,7 @@
 
 pub(crate) mod data;
 pub(crate) mod history;
+pub(crate) mod qr;
 pub(crate) mod square;
 mod sweep;
 mod tasks;

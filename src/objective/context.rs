@@ -1,6 +1,7 @@
 //! What a run and its objective tell each other.
 
 use super::differences::Differences;
+use super::linearization::Linearization;
 use crate::error::{Interrupt, Termination};
 
 /// What an objective may need to know about the run that evaluates it.
@@ -9,12 +10,15 @@ pub struct Context<'a, T> {
     pub(crate) bounds: Option<(&'a [T], &'a [T])>,
     pub(crate) remaining: usize,
     pub(crate) differences: Option<&'a mut Differences>,
+    /// What the run's last evaluation of a sum of squares found.
+    pub(crate) linearization: Option<&'a mut Linearization>,
+    pub(crate) is_maximizing: bool,
 }
 
 /// No bounds and no budget: for evaluating outside a run.
 impl<T> Default for Context<'_, T> {
     fn default() -> Self {
-        Self { bounds: None, remaining: usize::MAX, differences: None }
+        Self { bounds: None, remaining: usize::MAX, differences: None, linearization: None, is_maximizing: false }
     }
 }
 
@@ -32,6 +36,17 @@ impl<'a, T> Context<'a, T> {
         }
         self.remaining -= calls;
         Ok(())
+    }
+
+    /// Lends the run's linearization to `call`, or a new one outside a run.
+    pub(crate) fn with_linearization<R>(&mut self, call: impl FnOnce(&mut Linearization, &mut Self) -> R) -> R {
+        let mut own = self.linearization.take();
+        let result = match &mut own {
+            Some(rows) => call(rows, self),
+            None => call(&mut Linearization::default(), self),
+        };
+        self.linearization = own;
+        result
     }
 }
 

@@ -4,7 +4,14 @@ mod closure;
 mod context;
 pub(crate) mod differences;
 mod fallible;
+pub(crate) mod jacobian;
+mod linearization;
 mod pointer;
+#[cfg(feature = "autodiff")]
+mod residual_autodiff;
+mod residual_covariance;
+mod residual_fn;
+mod residuals;
 mod samples;
 
 pub(crate) use closure::closure_type;
@@ -13,6 +20,16 @@ pub use context::{Context, Hints};
 pub(crate) use differences::Differences;
 pub(crate) use fallible::or_nan;
 pub use fallible::{TryFromFn, TryValueFn, try_from_fn};
+pub(crate) use linearization::Detail;
+pub use linearization::Linearization;
+#[cfg(feature = "autodiff")]
+pub use residual_autodiff::{AutodiffResiduals, AutodiffRows, autodiff_residual_rows, autodiff_residuals};
+#[cfg(feature = "std")]
+pub(crate) use residual_covariance::{Covariance, Information, require_freedom};
+#[cfg(feature = "std")]
+pub(crate) use residual_fn::linearize_by_trying;
+pub use residual_fn::{JacobianFn, ResidualFn, RowFn, from_residual_rows, from_residuals};
+pub use residuals::{Residuals, SumOfSquares};
 pub use samples::{FromSamples, from_samples, from_sparse_samples};
 
 use crate::error::{Interrupt, Result};
@@ -104,6 +121,13 @@ pub trait Differentiable: Objective {
     ) -> Result<Value<Self>, Interrupt> {
         context.spend(1)?;
         Ok(self.value_and_gradient(x, gradient))
+    }
+
+    /// Whether [`try_value_and_gradient`](Self::try_value_and_gradient) is that of a [`SumOfSquares`], which leaves the
+    /// factor of its Jacobian in the context. A wrapper that changes neither the point nor the value may pass this on.
+    #[inline(always)]
+    fn is_sum_of_squares(&self) -> bool {
+        false
     }
 }
 

@@ -30,6 +30,7 @@ macro_rules! pointer {
             delegate! {
                 fn gradient(&self, x: &F::Point, gradient: &mut F::Point);
                 fn value_and_gradient(&self, x: &F::Point, gradient: &mut F::Point) -> Value<F>;
+                fn is_sum_of_squares(&self) -> bool;
                 fn try_value_and_gradient(
                     &self, x: &F::Point, gradient: &mut F::Point, context: &mut Context<'_, Value<F>>
                 ) -> Result<Value<F>, Interrupt>;

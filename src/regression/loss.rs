@@ -162,6 +162,7 @@ impl Loss for Squared {
         2.0
     }
 
+    #[inline(always)]
     fn family(&self) -> Family {
         Family::Squared
     }

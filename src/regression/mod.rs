@@ -23,6 +23,7 @@ mod fit;
 mod inference;
 mod loss;
 mod model;
+mod nonlinear;
 mod objective;
 mod path;
 #[cfg(feature = "mpi")]
@@ -41,6 +42,9 @@ pub use fit::Fit;
 pub use inference::Inference;
 pub use loss::{Huber, Logistic, Loss, Poisson, Squared};
 pub use model::{LinearModel, LinearRegression, LogisticRegression, PoissonRegression};
+#[cfg(feature = "autodiff")]
+pub use nonlinear::AutodiffModel;
+pub use nonlinear::{DifferencedModel, Model, NonlinearFit, NonlinearRegression, NonlinearSummary};
 pub use path::{CrossValidation, Penalties, PenaltyPath};
 pub use split::{Split, train_test_split};
 pub use standardized::Standardized;

@@ -3,12 +3,14 @@
 mod annealing;
 mod backtracking;
 mod candidates;
+mod full;
 mod path;
 mod schedule;
 mod wolfe;
 
 pub use backtracking::{Backtracking, BarzilaiBorwein, Exact};
 pub use candidates::Candidates;
+pub use full::FullStep;
 pub use path::{Path, Trial};
 pub(crate) use schedule::checked_rate;
 pub use schedule::{Cosine, Exponential, Fixed, InverseTime, Schedule, Scheduled};

@@ -7,6 +7,7 @@ mod errors;
 mod grid;
 mod iterates;
 mod nist;
+mod nist_least_squares;
 mod penalties;
 mod problems;
 mod properties;

@@ -51,6 +51,7 @@ pub struct Dataset {
     pub name: String,
     pub starts: [Vec<f64>; 2],
     pub certified: Vec<f64>,
+    pub deviations: Vec<f64>,
     pub rss: f64,
     /// The response, then the predictors.
     rows: Vec<Vec<f64>>,
@@ -68,7 +69,8 @@ impl Dataset {
         if name == "Nelson" {
             rows.iter_mut().for_each(|row| row[0] = row[0].ln());
         }
-        Self { name: name.into(), starts: [column(0), column(1)], certified: column(2), rss, rows, model: model(name) }
+        let (starts, certified, deviations) = ([column(0), column(1)], column(2), column(3));
+        Self { name: name.into(), starts, certified, deviations, rss, rows, model: model(name) }
     }
 
     pub fn all() -> Vec<Self> {

@@ -2,6 +2,7 @@
 //! Arguments select rows; README.md has the details.
 
 mod adapters;
+mod curves;
 mod data;
 mod derivatives;
 mod evaluations;
@@ -31,6 +32,9 @@ fn main() -> ExitCode {
     if words == ["training"] {
         training::run();
         return ExitCode::SUCCESS;
+    }
+    if words == ["curves"] {
+        return if curves::run() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
     if words == ["autodiff"] {
         return if derivatives::run() { ExitCode::SUCCESS } else { ExitCode::FAILURE };

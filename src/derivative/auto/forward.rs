@@ -106,6 +106,28 @@ impl Drop for Restore {
     }
 }
 
+/// Runs `call` on `x` as the variables, and fails if a loss inside it has captured them.
+#[inline(always)]
+fn evaluation<const N: usize, R>(x: &[f64; N], call: impl FnOnce(&[Dual<N>; N]) -> R) -> Result<R, Misuse> {
+    let _restore = Restore(CURRENT.replace(Evaluation::Running));
+    let output = call(&Dual::variables(*x));
+    if CURRENT.get() == Evaluation::Captured { Err(Misuse::Captured) } else { Ok(output) }
+}
+
+/// [`evaluation`], for a formula of many values. `captures` says whether any of those has partials, given constants.
+#[inline(always)]
+pub(crate) fn with_variables<const N: usize>(
+    x: &[f64; N],
+    captures: impl FnOnce(&[Dual<N>; N]) -> bool,
+    call: impl FnOnce(&[Dual<N>; N]),
+) -> Result<(), Interrupt> {
+    if CURRENT.get() != Evaluation::None && captures(&x.map(Dual::constant)) {
+        CURRENT.set(Evaluation::Captured);
+        return Err(Misuse::Captured.into());
+    }
+    Ok(evaluation(x, call)?)
+}
+
 impl<const N: usize, C: Fn(&[Dual<N>; N]) -> Dual<N>> AutodiffForward<[f64; N], C> {
     /// The loss of constants, inside another evaluation. Any partials that it has come from captured variables.
     #[cold]
@@ -126,9 +148,7 @@ impl<const N: usize, C: Fn(&[Dual<N>; N]) -> Dual<N>> AutodiffForward<[f64; N], 
 
     #[inline]
     fn differentiate(&self, x: &[f64; N]) -> Result<Dual<N>, Misuse> {
-        let _restore = Restore(CURRENT.replace(Evaluation::Running));
-        let output = (self.closure)(&Dual::variables(*x));
-        if CURRENT.get() == Evaluation::Captured { Err(Misuse::Captured) } else { Ok(output) }
+        evaluation(x, &self.closure)
     }
 }
 

@@ -19,6 +19,7 @@ mod samples;
 mod special;
 mod tape;
 
+pub(crate) use forward::with_variables;
 pub use forward::{AutodiffForward, Dual, autodiff_forward};
 pub use number::Number;
 pub use real::Real;

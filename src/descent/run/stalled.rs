@@ -143,6 +143,9 @@ where
         let floor = Interrupt::Stop(Termination::PrecisionFloor);
         let before = self.evaluator.evaluations();
         match self.verify()? {
+            Verdict::Minimum(_) | Verdict::Unbounded if self.settings.direction.has_run_off(&self.direction) => {
+                Err(Interrupt::Stop(Termination::Asymptote))
+            }
             Verdict::Unbounded => Err(failure::runaway_point().into()),
             Verdict::Asymptote => Err(Interrupt::Stop(Termination::Asymptote)),
             Verdict::Minimum(None) => Err(floor),
