@@ -155,23 +155,12 @@ fn profiled(draws: &Draws, n: usize, profile: fn(f64) -> [f64; 2], truth: Truth)
     problem(rotated(draws, n, shape), start, truth)
 }
 
-/// A curve fit from a poor start, to data from which the model can escape into a straight line or a constant.
-fn curve_fit(draws: &Draws, _: usize) -> Problem {
-    type Model = fn(&[f64], f64) -> [f64; 4];
-    let models: [(Model, &[f64]); 3] = [
-        (
-            |p, t| [p[0] * (1.0 - (-p[1] * t).exp()), 1.0 - (-p[1] * t).exp(), p[0] * t * (-p[1] * t).exp(), 0.0],
-            &[6.0, 0.4],
-        ),
-        (|p, t| [p[0] * t / (p[1] + t), t / (p[1] + t), -p[0] * t / (p[1] + t).powi(2), 0.0], &[8.0, 3.0]),
-        (
-            |p, t| [p[0] - p[1] * (-p[2] * t).exp(), 1.0, -(-p[2] * t).exp(), p[1] * t * (-p[2] * t).exp()],
-            &[30.0, 7.0, 1.0],
-        ),
-    ];
-    let (model, typical) = models[(3.0 * draws.uniform()) as usize];
-    let truth: Vec<f64> = typical.iter().map(|p| p * decades(draws, -0.3, 0.3)).collect();
-    let rows: Vec<[f64; 2]> = (1..=12).map(|i| f64::from(i) / 2.0).map(|t| [t, model(&truth, t)[0]]).collect();
+/// A model's value at t, and its slopes.
+type Model = fn(&[f64], f64) -> [f64; 5];
+
+/// The sum of squares of a `model` at t = ½, 1, ..., 6.
+fn fit(model: Model, target: impl Fn(f64) -> f64, start: Vec<f64>, truth: Truth) -> Problem {
+    let rows: Vec<[f64; 2]> = (1..=12).map(|i| f64::from(i) / 2.0).map(|t| [t, target(t)]).collect();
     let shape = move |p: &[f64], g: &mut [f64]| {
         let squares = rows.iter().map(|&[t, y]| {
             let [fitted, slopes @ ..] = model(p, t);
@@ -180,8 +169,61 @@ fn curve_fit(draws: &Draws, _: usize) -> Problem {
         });
         squares.sum()
     };
+    problem(shape, start, truth)
+}
+
+/// A fit from a poor start, from which the model can escape into a straight line, a constant or terms that cancel.
+fn curve_fit(draws: &Draws, _: usize) -> Problem {
+    fn decay(k: f64, t: f64) -> f64 {
+        (-k * t).exp()
+    }
+    let models: [(Model, &[f64]); 4] = [
+        (
+            |p, t| [p[0] * (1.0 - decay(p[1], t)), 1.0 - decay(p[1], t), p[0] * t * decay(p[1], t), 0.0, 0.0],
+            &[6.0, 0.4],
+        ),
+        (|p, t| [p[0] * t / (p[1] + t), t / (p[1] + t), -p[0] * t / (p[1] + t).powi(2), 0.0, 0.0], &[8.0, 3.0]),
+        (
+            |p, t| [p[0] - p[1] * decay(p[2], t), 1.0, -decay(p[2], t), p[1] * t * decay(p[2], t), 0.0],
+            &[30.0, 7.0, 1.0],
+        ),
+        (
+            |p, t| {
+                let [u, v] = [decay(p[1], t), decay(p[3], t)];
+                [p[0] * u + p[2] * v, u, -p[0] * t * u, v, -p[2] * t * v]
+            },
+            &[3.0, 0.5, -2.0, 2.0],
+        ),
+    ];
+    let (model, typical) = models[(4.0 * draws.uniform()) as usize];
+    let truth: Vec<f64> = typical.iter().map(|p| p * decades(draws, -0.3, 0.3)).collect();
     let start = truth.iter().map(|p| if draws.uniform() < 0.5 { -0.1 * p * draws.uniform() } else { 1.0 }).collect();
-    problem(shape, start, Truth::Within(1e3))
+    fit(model, |t| model(&truth, t)[0], start, Truth::Within(1e3))
+}
+
+/// A model with a parameter too many, whose minima form a curve. The data are off it by a pattern that it cannot follow.
+fn redundant_fit(draws: &Draws, _: usize) -> Problem {
+    let models: [Model; 3] = [
+        |p, t| [p[0] * p[1] * t, p[1] * t, p[0] * t, 0.0, 0.0],
+        |p, t| [p[0] * p[1].exp() * t, p[1].exp() * t, p[0] * p[1].exp() * t, 0.0, 0.0],
+        |p, t| [p[0] / p[1] * t, t / p[1], -p[0] / (p[1] * p[1]) * t, 0.0, 0.0],
+    ];
+    let (model, slope, size) =
+        (models[(3.0 * draws.uniform()) as usize], decades(draws, -1.0, 3.0), decades(draws, -2.0, 0.0));
+    // 1, -2, 1 is orthogonal to any straight line.
+    let target = |t: f64| slope * t + size * [1.0, 1.0, -2.0][(2.0 * t) as usize % 3];
+    let start = vec![decades(draws, -0.5, 0.5), decades(draws, -0.5, 0.5)];
+    fit(model, target, start, Truth::Least(24.0 * size * size, 1e-7))
+}
+
+/// A sigmoid on a noisy step, whose slope would often grow for ever.
+fn step_fit(draws: &Draws, _: usize) -> Problem {
+    let model: Model = |p, t| {
+        let [rise, rest] = [-1.0, 1.0].map(|sign| 1.0 / (1.0 + (sign * p[1] * (t - p[2])).exp()));
+        [p[0] * rise, rise, p[0] * rise * rest * (t - p[2]), -p[0] * rise * rest * p[1], 0.0]
+    };
+    let (edge, noise) = (2.0 + 2.0 * draws.uniform(), decades(draws, -3.0, -1.0));
+    fit(model, |t| f64::from(t > edge) + noise * draws.normal(), vec![1.0, 1.0, 3.0], Truth::Within(80.0))
 }
 
 /// How a run ended: the shape's true value, what of that the floats could not show, and the point in the shape's units.
@@ -331,4 +373,14 @@ fn values_that_cancel_raise_no_alarm() {
 #[test]
 fn kinks_are_claimed_only_at_the_minimum() {
     hunt("kinks", |draws, n| profiled(draws, n.min(40), |z| [z.abs(), z.signum()], Truth::LeastOrNoClaim(0.0, 1e-5)));
+}
+
+#[test]
+fn slopes_that_saturate_make_no_claim() {
+    hunt("steps", step_fit);
+}
+
+#[test]
+fn curves_of_minima_raise_no_alarm() {
+    hunt("redundant fits", redundant_fit);
 }

@@ -19,6 +19,9 @@ const LEFT_OF_TAIL: f64 = 0.025;
 const LONG_DECAY: f64 = 0.05;
 /// Terms that cancel have grown by this factor, and so has the noise.
 const RUN_OFF: f64 = 100.0;
+/// A variable has been driven if it has grown by this factor, and the valley is level for this share of that way more.
+const GROWN: f64 = 2.0;
+const LEVEL_AHEAD: f64 = 0.3;
 /// Enough to find one level between the least and the greatest float, and then to close in on it.
 const MOST_BISECTIONS: usize = 40;
 
@@ -29,6 +32,9 @@ pub(super) fn is_asymptote(space: &mut Neighbourhood, across: &Basis, ends: [&En
         let outward = space.offset(&open.x);
         let i = space.leading(&outward);
         let is_boxed = (if outward[i] > 0.0 { space.bounds(i).1 } else { space.bounds(i).0 }).is_finite();
+        if !is_boxed && was_driven_along(space, across, open, other)? {
+            return Ok(true);
+        }
         if is_boxed || space.length(&outward) < 1.0 {
             continue;
         }
@@ -46,6 +52,33 @@ pub(super) fn is_asymptote(space: &mut Neighbourhood, across: &Basis, ends: [&En
         }
     }
     Ok(false)
+}
+
+/// Whether x was driven along this valley after the value had settled: it is level on to `open`, but its `other` end comes
+/// before where x then was. A straight valley may be a hinge's, unless that end is a tail.
+fn was_driven_along(space: &mut Neighbourhood, across: &Basis, open: &Sample, other: &End) -> Result<bool, Interrupt> {
+    let (Candidate { anchor, start, .. }, x, edge) = (space.candidate(), &space.centre().x, other.sample());
+    let i = space.leading(&space.offset(&open.x));
+    // The way ahead and the way behind, as shares of the way from an earlier point.
+    let shares = |earlier: &[f64], growth: f64, most_behind: f64| {
+        let earlier = space.part(earlier)[i];
+        let [ahead, behind] = [open.x[i] - x[i], x[i] - edge.x[i]].map(|way| way / (x[i] - earlier));
+        let is_short = (0.0..=most_behind).contains(&behind) && behind <= 2.0 * ahead;
+        (x[i].abs() > growth * earlier.abs() && ahead >= LEVEL_AHEAD && is_short).then_some((ahead, behind))
+    };
+    // One long move may have both settled the value and carried x off.
+    let from_start = shares(start, OPEN * OPEN, 0.95)
+        .filter(|_| !matches!(other, End::Level(_)) && space.noise() < space.candidate().value.abs());
+    let Some((ahead, behind)) = anchor.as_ref().and_then(|(anchor, _)| shares(anchor, GROWN, 1.0)).or(from_start)
+    else {
+        return Ok(false);
+    };
+    if space.length(&space.offset(&edge.x)) > OPEN {
+        return Ok(false);
+    }
+    let chord = space.look_at(space.advance(&edge.x, 0.5, &difference(&open.x, &edge.x)))?;
+    let is_curved = chord.change > OPEN * edge.change.max(open.change).max(space.levels().least);
+    Ok(is_curved || (matches!(other, End::Rise(_)) && behind < 0.75 * ahead && is_tail(space, across, edge.clone())?))
 }
 
 /// Whether x went on travelling, long after the value had settled, round the bend of a valley whose end does not show.
@@ -89,7 +122,9 @@ fn is_cancelling(space: &Neighbourhood, outward: &[f64]) -> bool {
 /// Whether variable `i` has run off from `edge`: that lies back towards the start or the origin, and not far beyond them.
 fn is_behind(space: &Neighbourhood, edge: &Sample, i: usize) -> bool {
     let x = space.centre().x[i];
-    [space.start()[i], 0.0].iter().any(|origin| (0.0..=2.0).contains(&((edge.x[i] - x) / (origin - x))))
+    // Where another variable has grown by half the digits, this one has too few left to stay on the floor.
+    RUN_OFF * Float::sqrt(space.epsilon()) * space.length(&space.offset(&edge.x)) < 1.0
+        && [space.start()[i], 0.0].iter().any(|origin| (0.0..=2.0).contains(&((edge.x[i] - x) / (origin - x))))
 }
 
 /// Whether the rise at `edge` fades towards the centre without ever ending.

@@ -1,5 +1,6 @@
 //! A short quasi-Newton descent, in coordinates in which the curvature is near the identity.
 
+use super::bracket::STRIDE;
 use super::neighbourhood::{Neighbourhood, Sample, difference, scaled};
 use crate::direction::{Direction, Position, QuasiNewton, Secant};
 use crate::error::Interrupt;
@@ -27,10 +28,10 @@ impl Basis {
         }
     }
 
-    /// What Newton's step would gain from this `gradient`, were the curvature the identity.
-    pub(super) fn gain(&self, gradient: &[f64]) -> f64 {
-        let slopes = self.slopes(gradient);
-        vector::dot(&slopes, &slopes) / 2.0
+    /// The most that the `gradient` would gain along one coordinate, in a move of a whole size.
+    pub(super) fn reach(&self, space: &Neighbourhood, gradient: &[f64]) -> f64 {
+        let Self::Dense(columns) = self else { return f64::INFINITY };
+        columns.iter().map(|column| vector::dot(column, gradient).abs() / space.length(column)).fold(0.0, f64::max)
     }
 
     fn displacement(&self, coordinates: &[f64], length: usize) -> Vec<f64> {
@@ -84,7 +85,7 @@ pub(super) fn descend(
     basis: &Basis,
     mut start: Sample,
     effort: Effort,
-    is_done: &dyn Fn(&Sample) -> bool,
+    is_done: &dyn Fn(&Neighbourhood, &Sample) -> bool,
 ) -> Result<Descent, Interrupt> {
     if !space.differentiate(&mut start)? {
         return Ok(Descent { lowest: start, is_finished: false });
@@ -94,7 +95,7 @@ pub(super) fn descend(
     let (origin, mut direction) = (vec![0.0; slopes.len()], vec![0.0; slopes.len()]);
     let (mut current, mut lowest, mut record, mut idle) = (start.clone(), start, vector::norm(&slopes), 0);
     let mut state = None;
-    while record > 0.0 && idle < effort.patience && !is_done(&lowest) {
+    while record > 0.0 && idle < effort.patience && !is_done(space, &lowest) {
         if space.looks() >= last_look {
             return Ok(Descent { lowest, is_finished: false });
         }
@@ -106,8 +107,17 @@ pub(super) fn descend(
         let norm = at.gradient_norm;
         method.direct(state, at, &mut direction);
         // Before the method has a scale of its own, its direction has unit length, and Newton's is the gradient's.
-        let first = if Direction::<Vec<f64>>::is_scaled(&method, state) { 1.0 } else { norm };
+        // Far from the centre the curvature may be much less, and then the height above it is the better guide.
         let step = basis.displacement(&direction, space.len());
+        let by_height =
+            (2.0 * current.change / norm).min(space.length(&space.offset(&current.x)) / space.length(&step));
+        let first = if Direction::<Vec<f64>>::is_scaled(&method, state) {
+            1.0
+        } else if by_height > STRIDE * norm {
+            by_height
+        } else {
+            norm
+        };
         if space.length(&step) * first < effort.shortest {
             break;
         }

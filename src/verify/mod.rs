@@ -160,7 +160,7 @@ fn polish(space: &mut Neighbourhood, basis: &Basis, effort: Effort) -> Result<Sa
     let (centre, visible) = (space.centre().clone(), space.levels().visible);
     let limits = scaled(space.epsilon() / space.first_share(), space.sizes());
     let is_slight = |at: &Sample| (0..limits.len()).all(|i| (at.x[i] - centre.x[i]).abs() <= limits[i]);
-    let is_done = |at: &Sample| at.x != centre.x && at.change >= -visible && is_slight(at);
+    let is_done = |_: &Neighbourhood, at: &Sample| at.x != centre.x && at.change >= -visible && is_slight(at);
     Ok(descend(space, basis, centre.clone(), effort, &is_done)?.lowest)
 }
 

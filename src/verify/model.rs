@@ -13,6 +13,10 @@ use num_traits::Float;
 
 /// A pivot is believed at this share of the curvature that was measured. Errors grow by its inverse.
 const LEAST_PIVOT: f64 = 0.02;
+const LEAST_DIFFERENCED_PIVOT: f64 = 0.1;
+/// It must also be this multiple of the share by which values depart from a parabola, of which a cubic term puts up to
+/// twelve into the couplings.
+const SKEW_ERROR: f64 = 40.0;
 /// Each measurement of a pivot gains two or three digits in its direction.
 const MOST_MEASUREMENTS: usize = 8;
 
@@ -46,6 +50,8 @@ impl Suspect {
 #[derive(Default)]
 pub(super) struct Model {
     pivots: Vec<Pivot>,
+    /// The most by which a pivot's probe departed from a parabola.
+    skew: f64,
     pub(super) suspects: Vec<Suspect>,
     pub(super) is_kinked: bool,
 }
@@ -94,9 +100,12 @@ impl Model {
                 vector::axpby(&mut step, 1.0, -coupling / pivot.curvature, &pivot.step);
                 curvature -= coupling * (coupling / pivot.curvature);
             }
-            let is_clear = curvature.abs() >= LEAST_PIVOT * latest.curvature.abs();
+            let floor = if space.candidate().hints.differenced { LEAST_DIFFERENCED_PIVOT } else { LEAST_PIVOT };
+            let least = (SKEW_ERROR * self.skew.max(latest.skew(space))).clamp(floor, 0.5);
+            let is_clear = curvature.abs() >= least * latest.curvature.abs();
             if latest.is_bowl(space) && is_clear && curvature > 0.0 && !is_one_sided {
                 self.pivots.push(Pivot { step, curvature });
+                self.skew = self.skew.max(latest.skew(space));
                 break;
             }
             if !is_smooth || is_clear || measurements == MOST_MEASUREMENTS {

@@ -117,7 +117,8 @@ impl Scaling {
         loop {
             let level = (LEVEL * sample.change).min(space.levels().visible).max(LEVEL * LEVEL * sample.change);
             let effort = Effort::new(last_look.saturating_sub(space.looks()), PATIENCE);
-            let is_done = |at: &Sample| (at.change >= 0.0 && at.change <= level) || distance(&at.x) <= back;
+            let is_done =
+                |_: &Neighbourhood, at: &Sample| (at.change >= 0.0 && at.change <= level) || distance(&at.x) <= back;
             let descent = descend(space, &basis, sample, effort, &is_done)?;
             let step = space.offset(&descent.lowest.x);
             if space.is_lower(&descent.lowest)? {
@@ -187,7 +188,7 @@ pub(super) fn explore_suspects(
         columns.push(scaled(length / Float::sqrt(rise), step));
     }
     let (effort, level) = (Effort::new(looks, 2), LEVEL * rise);
-    let is_done = |at: &Sample| at.change >= 0.0 && at.change <= level;
+    let is_done = |_: &Neighbourhood, at: &Sample| at.change >= 0.0 && at.change <= level;
     let lowest = descend(space, &Basis::Dense(columns), probe.sample, effort, &is_done)?.lowest;
     Ok(space.is_lower(&lowest)?.then_some(lowest))
 }

@@ -50,6 +50,11 @@ impl Probe {
         self.sample.change - (self.start_slope + self.curvature / 2.0)
     }
 
+    /// What noise does not explain of that, as a share of the curvature.
+    pub(super) fn skew(&self, space: &Neighbourhood) -> f64 {
+        (self.discrepancy().abs() - space.noise()).max(0.0) / self.curvature.abs()
+    }
+
     /// Whether value and slopes fit one parabola.
     pub(super) fn agrees(&self, space: &Neighbourhood) -> bool {
         self.discrepancy().abs() <= TOLERANCE * self.curvature.abs() + 2.0 * space.noise()

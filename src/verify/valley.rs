@@ -25,6 +25,9 @@ const LEAST_GROWTH: f64 = 1.05;
 /// The powers by which a minimum may rise, from a kink to a flat one.
 const POWERS: core::ops::Range<f64> = 0.9..12.0;
 
+/// A valley with no more walls than this is worth three more looks at each.
+const FEW_WALLS: usize = 8;
+
 /// How a valley ends.
 pub(super) enum End {
     /// It falls, down to this sample.
@@ -55,13 +58,33 @@ pub(super) fn relax(
         return Ok((sample, true));
     }
     let wall = sample.change;
-    let epsilon = space.epsilon();
-    let is_done = |at: &Sample| at.change <= levels.visible || across.gain(&at.gradient) <= epsilon * at.change;
+    let is_done = |space: &Neighbourhood, at: &Sample| {
+        at.change <= levels.visible || across.reach(space, &at.gradient) <= space.first_share() * at.change
+    };
     let mut descent = descend(space, across, sample, RELAXATION, &is_done)?;
     if !descent.is_finished && descent.lowest.change <= WALL_SHARE * wall {
         (descent.lowest.change, descent.is_finished) = (descent.lowest.change.min(0.0), true);
     }
+    if let Basis::Dense(columns) = across
+        && space.candidate().hints.differenced
+        && columns.len() <= FEW_WALLS
+    {
+        for column in columns {
+            if (levels.visible..levels.most).contains(&descent.lowest.change) {
+                descent.lowest = to_vertex(space, descent.lowest, column)?;
+            }
+        }
+    }
     Ok((descent.lowest, descent.is_finished))
+}
+
+/// Goes by values to the lowest point along a `column` of unit curvature. A differenced gradient vanishes beside it.
+fn to_vertex(space: &mut Neighbourhood, from: Sample, column: &[f64]) -> Result<Sample, Interrupt> {
+    let size = STRIDE * Float::sqrt(from.change);
+    let mut look = |size| space.look_at(space.advance(&from.x, size, column));
+    let [ahead, behind] = [look(size)?.change, look(-size)?.change];
+    let vertex = look(size * (behind - ahead) / (2.0 * (ahead + behind - 2.0 * from.change)))?;
+    Ok(if vertex.change < from.change { vertex } else { from })
 }
 
 /// Follows the valley that sets out along `direction`, and whose walls `across` spans.
@@ -219,7 +242,7 @@ pub(super) fn extend(space: &mut Neighbourhood, across: &Basis, mut lowest: Samp
         let sample = space.look(growth, &step)?;
         // A straight valley falls in proportion to the distance.
         let is_on_floor = |sample: &Sample| sample.change <= 0.9 * growth * lowest.change;
-        let mut sample = descend(space, across, sample, RELAXATION, &is_on_floor)?.lowest;
+        let mut sample = descend(space, across, sample, RELAXATION, &|_, at| is_on_floor(at))?.lowest;
         if !(sample.change < lowest.change && space.differentiate(&mut sample)?) {
             break;
         }
