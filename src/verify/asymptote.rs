@@ -22,6 +22,10 @@ const RUN_OFF: f64 = 100.0;
 /// A variable has been driven if it has grown by this factor, and the valley is level for this share of that way more.
 const GROWN: f64 = 2.0;
 const LEVEL_AHEAD: f64 = 0.3;
+/// Behind, it must end within this share of that way, since any valley is lost next to the origin.
+const MOST_BEHIND: f64 = 0.95;
+/// A flat minimum has tails too, but its ends are about equally far.
+const LOPSIDED: f64 = 0.75;
 /// Enough to find one level between the least and the greatest float, and then to close in on it.
 const MOST_BISECTIONS: usize = 40;
 
@@ -54,31 +58,33 @@ pub(super) fn is_asymptote(space: &mut Neighbourhood, across: &Basis, ends: [&En
     Ok(false)
 }
 
-/// Whether x was driven along this valley after the value had settled: it is level on to `open`, but its `other` end comes
-/// before where x then was. A straight valley may be a hinge's, unless that end is a tail.
+/// Whether x was driven along this valley, which is level on to `open`. A gradient does not lead along one that is truly
+/// level. If it is straight it may be a hinge's, unless its `other` end is a tail.
 fn was_driven_along(space: &mut Neighbourhood, across: &Basis, open: &Sample, other: &End) -> Result<bool, Interrupt> {
-    let (Candidate { anchor, start, .. }, x, edge) = (space.candidate(), &space.centre().x, other.sample());
+    let (Candidate { anchor, start, value, .. }, x, edge) = (space.candidate(), &space.centre().x, other.sample());
     let i = space.leading(&space.offset(&open.x));
-    // The way ahead and the way behind, as shares of the way from an earlier point.
-    let shares = |earlier: &[f64], growth: f64, most_behind: f64| {
-        let earlier = space.part(earlier)[i];
-        let [ahead, behind] = [open.x[i] - x[i], x[i] - edge.x[i]].map(|way| way / (x[i] - earlier));
-        let is_short = (0.0..=most_behind).contains(&behind) && behind <= 2.0 * ahead;
-        (x[i].abs() > growth * earlier.abs() && ahead >= LEVEL_AHEAD && is_short).then_some((ahead, behind))
+    let (ahead, behind, is_near) = (open.x[i] - x[i], x[i] - edge.x[i], space.length(&space.offset(&edge.x)) <= OPEN);
+    let has_grown = |earlier: f64, factor: f64| x[i].abs() > factor * earlier.abs() && ahead * x[i] > 0.0;
+    // The valley goes well on, but ends behind before it is back at an earlier point.
+    let ends_before = |earlier: f64| {
+        let [ahead, behind] = [ahead, behind].map(|way| way / (x[i] - earlier));
+        is_near && ahead >= LEVEL_AHEAD && (0.0..=MOST_BEHIND.min(2.0 * ahead)).contains(&behind)
     };
+    let (start, anchor) = (space.part(start)[i], anchor.as_ref().map_or(x[i], |(anchor, _)| space.part(anchor)[i]));
     // One long move may have both settled the value and carried x off.
-    let from_start = shares(start, OPEN * OPEN, 0.95)
-        .filter(|_| !matches!(other, End::Level(_)) && space.noise() < space.candidate().value.abs());
-    let Some((ahead, behind)) = anchor.as_ref().and_then(|(anchor, _)| shares(anchor, GROWN, 1.0)).or(from_start)
-    else {
-        return Ok(false);
-    };
-    if space.length(&space.offset(&edge.x)) > OPEN {
+    let may_have_leapt =
+        has_grown(start, OPEN * OPEN) && !matches!(other, End::Level(_)) && space.noise() < value.abs();
+    let has_end = (has_grown(anchor, GROWN) && ends_before(anchor)) || (may_have_leapt && ends_before(start));
+    if !(has_end || has_grown(anchor, OPEN)) {
         return Ok(false);
     }
-    let chord = space.look_at(space.advance(&edge.x, 0.5, &difference(&open.x, &edge.x)))?;
-    let is_curved = chord.change > OPEN * edge.change.max(open.change).max(space.levels().least);
-    Ok(is_curved || (matches!(other, End::Rise(_)) && behind < 0.75 * ahead && is_tail(space, across, edge.clone())?))
+    let mut is_curved = false;
+    for end in [edge, open] {
+        let chord = space.look(0.5, &space.offset(&end.x))?;
+        is_curved |= chord.change > OPEN * end.change.max(space.levels().least);
+    }
+    let is_lopsided = has_end && matches!(other, End::Rise(_)) && behind / ahead < LOPSIDED;
+    Ok(is_curved || (is_lopsided && is_tail(space, across, edge.clone())?))
 }
 
 /// Whether x went on travelling, long after the value had settled, round the bend of a valley whose end does not show.
