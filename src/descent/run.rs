@@ -29,6 +29,8 @@ use crate::stop::{Snapshot, Stop};
 /// With many variables some entry is always blocked, and L-BFGS gains too little to pay for it.
 const MOST_REAIMS: usize = 3;
 const MOST_REAIMED_VARIABLES: usize = 500;
+/// At one point, a gradient is made more exact no more often than this. At a kink it would never settle.
+const MOST_REFINEMENTS: usize = 4;
 /// Steps between two looks far ahead. A valley that falls for ever would take thousands to run out of digits.
 const EXTRAPOLATION_PERIOD: usize = 128;
 
@@ -142,14 +144,14 @@ where
     /// Moves `x` by the strategies or, failing those, by the verification. Otherwise it ends the run.
     #[inline]
     fn step_on_whole(&mut self) -> Result<(), Interrupt> {
-        let mut may_restart = true;
+        let (mut may_restart, mut refinements) = (true, 0..MOST_REFINEMENTS);
         loop {
             let attempt = self.attempt_step()?;
             if attempt == Attempt::Moved {
                 return Ok(());
             }
             self.reduce();
-            if attempt == Attempt::Rejected || self.refine_gradient()? {
+            if attempt == Attempt::Rejected || (refinements.next().is_some() && self.refine_gradient()?) {
                 continue;
             }
             if attempt == Attempt::Failed && core::mem::take(&mut may_restart) {

@@ -6,6 +6,7 @@ use super::neighbourhood::{Candidate, Neighbourhood, Sample, difference, scaled}
 use super::valley::{End, relax};
 use crate::error::Interrupt;
 use crate::kernel::vector;
+use alloc::vec::Vec;
 use num_traits::Float;
 
 /// A valley is open on a side where it stays level for this multiple of the distance at which the other side rises.
@@ -87,30 +88,54 @@ fn was_driven_along(space: &mut Neighbourhood, across: &Basis, open: &Sample, ot
     Ok(is_curved || (is_lopsided && is_tail(space, across, edge.clone())?))
 }
 
-/// Whether x went on travelling, long after the value had settled, round the bend of a valley whose end does not show.
+/// Whether x went on travelling, after the value had settled, round the bend of a valley whose end does not show.
 /// Such a valley, as where a·k is fixed and a grows, can be too narrow and too noisy to follow.
 pub(super) fn has_run_off(space: &mut Neighbourhood, suspects: &[Suspect]) -> Result<bool, Interrupt> {
     let Candidate { value, start, start_value, anchor, hints, .. } = space.candidate();
-    let anchor = anchor.as_ref().map(|(anchor, value)| (anchor, value, true));
-    let resolution = if hints.differenced { space.levels().target } else { space.levels().least };
-    // One long move may have both settled the value and carried x off.
-    for (earlier, earlier_value, has_settled) in anchor.into_iter().chain([(start, start_value, false)]) {
-        let (earlier, gain, x) = (space.part(earlier), earlier_value - value, &space.centre().x);
-        let is_in_doubt = |i: usize| {
-            let moves =
-                |Suspect { step, .. }: &Suspect| RUN_OFF * step[i].abs() >= space.length(step) * space.sizes()[i];
-            // What is left of a tail falls as 1/x, and the model's bowl may be made of noise.
-            let left = gain * (earlier[i] / x[i]).abs();
-            suspects.iter().any(moves) || (has_settled && 0.0 < left && left < RUN_OFF * resolution)
-        };
-        let growth = if has_settled { OPEN } else { RUN_OFF * RUN_OFF };
-        // Half way back is high up the valley's wall. No convex objective has that.
-        if (0..x.len())
-            .any(|i| x[i].abs() > growth * earlier[i].abs() && (has_settled || earlier[i] != 0.0) && is_in_doubt(i))
-            && space.look(0.5, &space.offset(&earlier))?.change > RUN_OFF * gain.max(space.levels().visible)
+    let (x, levels) = (space.centre().x.clone(), space.levels());
+    let moves = |i: usize, step: &[f64]| RUN_OFF * step[i].abs() >= space.length(step) * space.sizes()[i];
+    let is_suspect: Vec<bool> = (0..x.len()).map(|i| suspects.iter().any(|suspect| moves(i, &suspect.step))).collect();
+    let has_grown = |i: usize, earlier: &[f64], factor: f64| x[i].abs() > factor * earlier[i].abs();
+
+    if let Some((anchor, anchor_value)) = anchor {
+        let (anchor, gain) = (space.part(anchor), anchor_value - value);
+        if (0..x.len()).any(|i| is_suspect[i] && has_grown(i, &anchor, GROWN)) && bends(space, &anchor, gain)? {
+            return Ok(true);
+        }
+        // A bowl would have a quarter of the gain left half way back.
+        if (0..x.len()).any(|i| is_suspect[i] && anchor[i] != 0.0 && has_grown(i, &anchor, OPEN))
+            && gain > RUN_OFF * levels.least
+            && space.look(0.5, &space.offset(&anchor))?.change < gain / RUN_OFF
         {
             return Ok(true);
         }
+        // What is left of a tail falls as 1/x. Where that is too little to show, the model's bowl may be made of noise.
+        let resolution = RUN_OFF * if hints.differenced { levels.target } else { levels.least };
+        let is_lost = |i: usize| anchor[i] != 0.0 && has_grown(i, &anchor, OPEN.max(gain / resolution));
+        if (0..x.len()).any(is_lost) && crosses_wall(space, &anchor, gain)? {
+            return Ok(true);
+        }
+    }
+    // One long move may have both settled the value and carried x off.
+    let start = space.part(start);
+    let has_leapt = |i: usize| is_suspect[i] && start[i] != 0.0 && has_grown(i, &start, RUN_OFF * RUN_OFF);
+    Ok((0..x.len()).any(has_leapt) && crosses_wall(space, &start, start_value - value)?)
+}
+
+/// Whether the straight way back to an `earlier` point, which is higher by `gain`, leads far above both.
+fn crosses_wall(space: &mut Neighbourhood, earlier: &[f64], gain: f64) -> Result<bool, Interrupt> {
+    Ok(space.look(0.5, &space.offset(earlier))?.change > RUN_OFF * gain.max(space.levels().visible))
+}
+
+/// Whether that way is clearly steeper at first than on the whole. It is so for no convex objective.
+fn bends(space: &mut Neighbourhood, earlier: &[f64], gain: f64) -> Result<bool, Interrupt> {
+    let mut least_slope = gain;
+    for share in [0.5, 0.125, 0.01, 0.001] {
+        let change = space.look(share, &space.offset(earlier))?.change;
+        if change > GROWN * share * least_slope + space.levels().least {
+            return Ok(true);
+        }
+        least_slope = least_slope.min(change / share);
     }
     Ok(false)
 }
