@@ -18,7 +18,7 @@ pub enum Termination {
     ValueChange,
     /// Converged: the change in `x` met the caller's tolerance.
     PointChange,
-    /// Converged: `x` is stationary as exactly as the arithmetic allows.
+    /// Converged: `x` is a minimum, as exactly as the arithmetic allows.
     PrecisionFloor,
     /// Not converged: the value stopped improving.
     Plateau,
@@ -51,7 +51,7 @@ impl fmt::Display for Termination {
             Self::TargetValue => "the value reached its target",
             Self::ValueChange => "the change in value is within tolerance",
             Self::PointChange => "the change in x is within tolerance",
-            Self::PrecisionFloor => "x is stationary as exactly as the arithmetic allows",
+            Self::PrecisionFloor => "x is a minimum, as exactly as the arithmetic allows",
             Self::Plateau => "the value stopped improving",
             Self::Requested => "a stop was requested",
             Self::MaxIterations => "the iteration budget is spent",

@@ -24,9 +24,10 @@
 //!
 //! # What a result means
 //!
-//! `Ok` means that a rule you chose ended the run, or that `x` is stationary as exactly as the arithmetic allows;
-//! [`Solution::converged`] tells a tolerance or that floor from a budget. Anything else is an [`Error`], which names the
-//! cause and keeps the best point seen. The minimum that is found is a local one.
+//! `Ok` means that a rule you chose ended the run, or that nothing lower is to be found nearby. [`Solution::converged`] is
+//! true for a tolerance of yours, and for a local minimum that values have verified. It is false for a budget, and for a
+//! [`Termination::Asymptote`], where the value settles only as `x` runs off. Anything else is an [`Error`], which names
+//! the cause and keeps the best point seen.
 //!
 //! # Features
 //!

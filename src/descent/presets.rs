@@ -12,7 +12,7 @@ use crate::step::{Backtracking, BarzilaiBorwein, Fixed, FullStep, Wolfe};
 
 /// Finds a local minimum of `objective` from `start`, by the best general method and with nothing to tune.
 ///
-/// It runs [`GradientDescent::quasi_newton`] until `x` is stationary as exactly as the arithmetic allows.
+/// It runs [`GradientDescent::quasi_newton`] until `x` is a minimum, as exactly as the arithmetic allows.
 ///
 /// ```
 /// use downhill::prelude::*;

@@ -7,7 +7,7 @@ use core::fmt;
 /// How many entries of `x` are displayed.
 const SHOWN: usize = 8;
 
-/// Where a run ended, and why. Either a rule of the caller's ended it, or `x` is stationary as exactly as the
+/// Where a run ended, and why. Either a rule of the caller's ended it, or `x` is a minimum, as exactly as the
 /// arithmetic allows.
 ///
 /// ```

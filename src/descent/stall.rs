@@ -110,8 +110,10 @@ impl Stall {
     }
 
     /// Looks again later. Each fruitless verification doubles the wait, so a run makes only a logarithmic number.
-    pub(super) fn postpone(&mut self, was_verified: bool) {
+    /// It also sets the record of the gradient `norm` anew, since a run that has left a good start may be coming back.
+    pub(super) fn postpone(&mut self, was_verified: bool, norm: f64) {
         if was_verified {
+            self.norm = self.norm.max(norm);
             self.patience = self.patience.saturating_mul(2);
         }
         self.due = self.idle.saturating_add(if was_verified { self.patience } else { FIRST_PATIENCE });

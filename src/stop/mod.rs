@@ -1,6 +1,6 @@
 //! Stopping rules.
 //!
-//! Whatever the rule, a run also ends where `x` is stationary as exactly as the arithmetic allows.
+//! Whatever the rule, a run also ends where `x` is a minimum, as exactly as the arithmetic allows.
 
 mod combine;
 mod dynamic;

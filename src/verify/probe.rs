@@ -124,6 +124,8 @@ pub(super) fn probe(space: &mut Neighbourhood, direction: &[f64]) -> Result<Side
     Ok(match outcome {
         Outcome::Visible(sample) => Probe::new(space, sample.clone())?.map_or(Side::Blocked(sample), Side::Probed),
         Outcome::Flat => Side::Flat,
+        // Differences would give a stair a slope.
+        Outcome::Abrupt(sample) if space.candidate().hints.differenced => Side::Blocked(sample),
         // Even the least move across a kink may be too much for the levels. Its slopes tell it from a jump.
         Outcome::Abrupt(sample) => match Probe::new(space, sample.clone())? {
             Some(probe) if probe.is_kinked(space) && probe.excess().abs() <= TOLERANCE * sample.change => {

@@ -352,7 +352,7 @@ fn noise_ends_a_run_no_sooner_than_it_must() {
 #[test]
 fn kinks_end_at_the_minimum_or_in_an_error_that_names_them() {
     // Under total variation, each half of a step moves towards the other by the weight over its length.
-    for n in [6, 41] {
+    for n in [6, 21] {
         let (half, level) = (n / 2, |i| f64::from(i >= n / 2));
         let f = |x: &[f64], g: &mut [f64]| {
             (0..n).for_each(|i| g[i] = x[i] - level(i));

@@ -6,6 +6,7 @@ mod endings;
 mod errors;
 mod grid;
 mod iterates;
+mod mgh;
 mod nist;
 mod nist_least_squares;
 mod penalties;

@@ -105,7 +105,7 @@ where
             Movement::Clear => is_long && is_searched,
         };
         let tolerance = if stall.is_cycle(epochs, is_sampled) { Movement::Slight } else { Movement::Rounding };
-        stall.postpone(is_stuck && !is_searched);
+        stall.postpone(is_stuck && !is_searched, norm);
         if is_stuck && !self.refine_gradient()? && self.settle(tolerance)? {
             return Ok(true);
         }
