@@ -19,7 +19,7 @@ fn every_function_is_solved_in_few_evaluations() {
             assert!(function.is_minimum(solution.value), "{}, {name}: {solution}", function.name);
         }
         let method = GradientDescent::quasi_newton().stop(GradientNorm(1e-6));
-        logs.push((method.minimize(&f, function.start).unwrap().evaluations as f64).ln());
+        logs.push((method.minimize(&f, function.start.clone()).unwrap().evaluations as f64).ln());
     }
     let mean = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
     assert!(logs.len() == 23 && mean <= MOST_EVALUATIONS, "{mean}");

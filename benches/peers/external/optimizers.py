@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,28 +13,28 @@ method, iterations, tolerance, problem = sys.argv[1], int(sys.argv[2]), float(sy
 warnings.simplefilter("ignore")
 
 
-def solve(f, start):
+def solve(f: Callable, start: np.ndarray) -> float:
     # L-BFGS-B tests the largest entry of the gradient, which is no stricter than the norm that the others test.
     options = {"maxiter": iterations, "gtol": tolerance}
     options |= {"norm": 2} if method == "BFGS" else {"maxcor": 10, "ftol": 0, "maxls": 50}
     return minimize(f, start, jac=True, method=method, options=options).fun
 
 
-def rosenbrock(x):
+def rosenbrock(x: np.ndarray) -> tuple[float, np.ndarray]:
     a, b = 1 - x[0], x[1] - x[0] * x[0]
     return a * a + 100 * b * b, np.array([-2 * a - 400 * x[0] * b, 200 * b])
 
 
-def quadratic(x):
+def quadratic(x: np.ndarray) -> tuple[float, np.ndarray]:
     gradient = diagonal * x
     return x @ gradient / 2, gradient
 
 
-def receive():
+def receive() -> np.ndarray:
     return np.array(sys.stdin.readline().split(), dtype=float)
 
 
-def remote(x):
+def remote(x: np.ndarray) -> tuple[float, np.ndarray]:
     send(*x)
     reply = receive()
     return reply[0], reply[1:]

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from driver import least_seconds, send
 from scipy import sparse
 from sklearn import linear_model as models
+
+from driver import least_seconds, send
 
 TOLERANCE = 1e-8
 MOST_STEPS = 100_000

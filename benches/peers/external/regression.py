@@ -13,23 +13,25 @@ x = np.asarray(x.reshape(rows, columns), order="C" if layout == "row-major" else
 warnings.simplefilter("ignore")
 
 
-def gradient():
+def gradient() -> np.ndarray:
     residuals = x @ np.full(columns, 0.1)
     residuals -= targets
     residuals += 0.1
     return np.concatenate([[residuals @ residuals, 2 * residuals.sum()], 2 * (residuals @ x)]) / rows
 
 
-def unchecked():
+def unchecked() -> np.ndarray:
     return np.append(0, np.linalg.solve(x.T @ x, targets @ x))
 
 
-def scikit_learn():
+def scikit_learn() -> tuple[float, np.ndarray | list[float]]:
     from sklearn import linear_model as models
 
     if setting == "SGDRegressor":
         # Its loss has a half, so its rate is twice downhill's.
-        model = models.SGDRegressor(penalty=None, learning_rate="constant", eta0=0.02 / columns, max_iter=5, tol=None, random_state=0)
+        model = models.SGDRegressor(
+            penalty=None, learning_rate="constant", eta0=0.02 / columns, max_iter=5, tol=None, random_state=0
+        )
         seconds, fit = least_seconds(lambda: model.fit(x, targets))
         return seconds, [np.mean((fit.predict(x) - targets) ** 2)]
     if setting == "LinearRegression":
