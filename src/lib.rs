@@ -137,8 +137,10 @@ pub mod prelude {
         TargetValue, UntilStationary, ValueChange, When,
     };
     pub use crate::{
-        AnyOptimizer, Every, GradientDescent, Optimizer, Parameters, Solution, Termination, maximize, minimize,
+        AnyOptimizer, Checkpoint, Every, GradientDescent, Optimizer, Parameters, Solution, Termination, maximize,
+        minimize,
     };
+    pub use nalgebra::{DMatrix, DVector};
 }
 
 /// The manual's code runs as doctests.
