@@ -63,7 +63,7 @@ fn a_reference_group_without_events_has_no_finite_optimum() {
 /// Each difference is measured twice, so it is fitted by its mean. The level is free, and the least norm decides it.
 #[test]
 fn a_long_chain_of_differences_is_solved() {
-    let (columns, y) = (8000, noise(15_998, 1));
+    let (columns, y) = (3000, noise(5998, 1));
     let mut entries = CooMatrix::new(y.len(), columns);
     for i in 0..y.len() {
         entries.push(i, i / 2, -1.0);

@@ -9,7 +9,6 @@ use downhill::nalgebra::{DMatrix, DVector};
 use downhill::nalgebra_sparse::CsrMatrix;
 use downhill::regression::{Features, Logistic, Poisson, Squared};
 use downhill::{Error, Result, prelude::*};
-use proptest::prelude::*;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 /// Beyond a lasso's factor of all columns, beyond a factor that is always cheap, and beyond any dense factor.
@@ -134,13 +133,11 @@ impl Messy {
     }
 }
 
-proptest! {
-    #![proptest_config(config(10))]
-
-    #[test]
-    fn sparse_and_dense_fits_agree_on_both_sides_of_every_threshold(seed in 0..100_000u64, width in 0..4usize) {
+#[test]
+fn sparse_and_dense_fits_agree_on_both_sides_of_every_threshold() {
+    for (seed, width) in (0..).zip([0; 4].into_iter().chain(WIDTHS)) {
         let messy = Messy::new(seed);
-        let results = messy.compare_all(WIDTHS.get(width).copied().unwrap_or(0));
-        prop_assert!(results.iter().all(Result::is_ok), "{}: {results:?}", messy.describe());
+        let results = messy.compare_all(width);
+        assert!(results.iter().all(Result::is_ok), "seed {seed}, {}: {results:?}", messy.describe());
     }
 }
