@@ -1,10 +1,10 @@
 //! Dense data, in either memory layout.
 
-use super::gram::{Lane, Panels};
 use super::lines::{GROUP, LANES, Tile, load, split};
 use super::moments::{Sums, terms};
+use super::panels::{Lane, Packed, Panels};
 use super::prefetch::{hint, prefetch};
-use super::{Packed, Pick, Rows, TILE, Units, for_each, for_each_chunk, tiles};
+use super::{Pick, Rows, TILE, Units, for_each, for_each_chunk, tiles};
 use crate::kernel::vectorized;
 use crate::parameters::{Scalar, first_non_finite};
 use alloc::{borrow::Cow, boxed::Box, vec, vec::Vec};

@@ -1,9 +1,10 @@
 //! The factor R of Z = QR, a tile at a time. It keeps the digits that forming ZᵀZ would lose.
 
-use super::gram::{Panels, roots};
+use super::gram::roots;
 use super::lines::{LANES, load};
+use super::panels::{Packed, Panels};
 use super::triangle::Triangle;
-use super::{Packed, Rows, Units, reduce, square_pieces, tiles};
+use super::{Rows, Units, reduce, square_pieces, tiles};
 use crate::kernel::vectorized;
 use alloc::{vec, vec::Vec};
 use core::ops::Range;

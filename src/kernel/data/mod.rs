@@ -5,6 +5,7 @@
 // Only the regression module, which needs `std`, has data.
 #![cfg(feature = "std")]
 
+mod cholesky;
 pub(crate) mod columns;
 mod dense;
 pub(crate) mod double;
@@ -13,14 +14,17 @@ pub(crate) mod gram;
 pub(crate) mod householder;
 mod lines;
 pub(crate) mod moments;
+pub(crate) mod panels;
 pub(crate) mod pass;
 mod prefetch;
+pub(crate) mod residuals;
 pub(crate) mod sample;
 #[cfg(feature = "sparse")]
 mod sparse;
 pub(crate) mod triangle;
 
 pub(crate) use dense::{Dense, is_mostly_zero};
+pub(crate) use panels::Units;
 pub(crate) use prefetch::prefetch;
 #[cfg(feature = "sparse")]
 pub(crate) use sparse::Sparse;
@@ -29,7 +33,7 @@ use super::join;
 use alloc::{boxed::Box, vec::Vec};
 use columns::SparseColumns;
 use core::ops::Range;
-use gram::Panels;
+use panels::Packed;
 
 /// The most rows in a tile. It stays in cache between its scores and its gradient.
 pub(crate) const TILE: usize = 512;
@@ -69,13 +73,6 @@ impl Pick<'_> {
     }
 }
 
-/// The map x ↦ (x - centre)·scale, for each column.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Units<'a> {
-    pub(crate) centre: &'a [f64],
-    pub(crate) scale: &'a [f64],
-}
-
 /// A data matrix. A method that takes rows takes at most one tile of them.
 pub(crate) trait Rows: Sync {
     fn rows(&self) -> usize;
@@ -106,12 +103,6 @@ pub(crate) trait Rows: Sync {
     }
     /// The row, column and value of an entry that is NaN or infinite.
     fn find_non_finite(&self) -> Option<(usize, usize, f64)>;
-}
-
-/// Where [`Rows::pack`] writes.
-pub(crate) enum Packed<'a> {
-    Single(&'a mut Panels<f32>),
-    Double(&'a mut Panels<f64>),
 }
 
 /// `range` in consecutive parts of at most `length`.

@@ -1,9 +1,9 @@
 //! Sparse rows. A pass costs O(non-zeros + columns).
 
 use super::columns::SparseColumns;
-use super::gram::{Lane, Panels};
 use super::moments::{Sums, terms};
-use super::{Packed, Pick, Rows, TILE, Units};
+use super::panels::{Lane, Packed, Panels};
+use super::{Pick, Rows, TILE, Units};
 use crate::parameters::Scalar;
 use alloc::{borrow::Cow, boxed::Box, vec, vec::Vec};
 use nalgebra_sparse::CsrMatrix;

@@ -1,14 +1,8 @@
 //! The upper triangle of a square matrix: half of a symmetric matrix, or its factor R in A = RᵀR.
 
 use super::columns::{axpy, dot};
-use super::gram::Panels;
-use super::lines::Tile;
-use super::tiles;
-use crate::kernel::{vector, vectorized};
+use crate::kernel::vector;
 use alloc::{vec, vec::Vec};
-
-/// Rows that are factored together, so that the rest of the matrix is updated by one matrix product.
-const BLOCK: usize = 32;
 
 /// Stored by rows, padded for whole vectors. What lies below the diagonal means nothing.
 #[derive(Clone, Debug)]
@@ -26,6 +20,11 @@ impl Triangle {
 
     pub(crate) fn order(&self) -> usize {
         self.order
+    }
+
+    /// The distance from one row to the next in [`storage_mut`](Self::storage_mut).
+    pub(super) fn stride(&self) -> usize {
+        self.stride
     }
 
     /// Row `i`, from the diagonal on.
@@ -59,7 +58,7 @@ impl Triangle {
         product
     }
 
-    /// All the memory, to send to other processes.
+    /// All the memory, padding included.
     pub(crate) fn storage_mut(&mut self) -> &mut [f64] {
         &mut self.entries
     }
@@ -67,34 +66,6 @@ impl Triangle {
     pub(super) fn plus(mut self, other: Self) -> Self {
         (0..self.order).for_each(|i| vector::axpby(self.row_mut(i), 1.0, 1.0, other.row(i)));
         self
-    }
-
-    /// The Cholesky factor, or `None` at a pivot of `least` or less.
-    ///
-    /// nalgebra's is not blocked, and on a thousand columns it would take longer than the rest of a fit.
-    pub(crate) fn cholesky(mut self, least: f64) -> Option<Self> {
-        let (order, stride) = (self.order, self.stride);
-        let mut panels = Panels::<f64>::new(BLOCK, if order > BLOCK { order } else { 0 });
-        for block in tiles(0..order, BLOCK) {
-            for i in block.clone() {
-                let (above, row) = self.entries.split_at_mut(i * stride);
-                let row = &mut row[i..order];
-                let earlier = |k: usize| &above[(block.start + k) * stride + i..];
-                let factors = &mut [0.0; BLOCK][..i - block.start];
-                factors.iter_mut().enumerate().for_each(|(k, factor)| *factor = -earlier(k)[0]);
-                let tile = Tile::<_, false> { line: earlier, centre: &[0.0; BLOCK], extent: factors.len() };
-                vectorized!(simd => tile.add_combination(simd, factors, row));
-                let pivot = Some(row[0]).filter(|&pivot| pivot > least)?;
-                vector::scale(row, pivot.sqrt().recip());
-            }
-            if block.end < order {
-                for j in block.end..order {
-                    panels.column_mut(j).zip(block.clone()).for_each(|(out, i)| *out = self.entries[i * stride + j]);
-                }
-                panels.add_products(BLOCK, block.end, -1.0, &mut self);
-            }
-        }
-        Some(self)
     }
 
     /// `v = R⁻ᵀv`.

@@ -3,7 +3,8 @@
 use super::curvature::Curvature;
 use super::problem::Problem;
 use super::rank::{Candidate, ColumnBasis};
-use crate::kernel::data::gram::{Lane, gram};
+use crate::kernel::data::gram::gram;
+use crate::kernel::data::panels::Lane;
 use crate::kernel::data::{householder, triangle::Triangle};
 use crate::kernel::vector;
 use alloc::{vec, vec::Vec};

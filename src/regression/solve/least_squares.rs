@@ -5,7 +5,8 @@ use super::newton::Optimum;
 use super::problem::Problem;
 use super::scaling::Standardization;
 use crate::error::{Result, fault};
-use crate::kernel::data::double::{Double, residual_sums};
+use crate::kernel::data::double::Double;
+use crate::kernel::data::residuals::residual_sums;
 use crate::kernel::vector;
 use alloc::{vec, vec::Vec};
 

@@ -72,14 +72,14 @@ impl Lasso {
 
         let fall = violation / *self.first_violation.get_or_insert(violation);
         let forcing = if is_whole && violation > 0.0 { fall.sqrt().clamp(FORCING[1], FORCING[0]) } else { FORCING[0] };
-        let aim = if may_be_last { 0.0 } else { forcing * violation };
+        let target = if may_be_last { 0.0 } else { forcing * violation };
         // Where a penalty is below the rounding of its column's slope, only a factor can weigh the two.
         let is_visible = working.iter().all(|&j| l1[j] == 0.0 || GAP * l1[j] > 1e-3 * request.gradient_rounding);
         let mut model = Subproblem::new(&self.root, request, &working, &l1);
         let joining = working.iter().filter(|&&j| request.point[j] == 0.0 && violations[j] > 0.0).count();
         let is_settled = (is_visible || !may_be_last)
             && self.cost(&model, joining) > CHEAP
-            && (is_certified || self.iterate(&mut model, joining, &|j| (tolerance(j) / 2.0).max(aim)));
+            && (is_certified || self.iterate(&mut model, joining, &|j| (tolerance(j) / 2.0).max(target)));
         let is_complete = if is_settled {
             may_be_last
         } else {
