@@ -3,7 +3,9 @@
 use super::partial::Partial;
 use crate::error::{Interrupt, Result};
 use crate::objective::differences::{Differences, Neighborhood, Task};
-use crate::objective::{Context, Differentiable, Hints, Objective, TryValueFn, Value, ValueFn, or_nan};
+use crate::objective::{
+    Context, Differentiable, Hints, Objective, TryValueFn, Value, ValueFn, differentiate_by_trying,
+};
 use crate::parameters::{Parameters, Scalar};
 use alloc::boxed::Box;
 use num_traits::Float;
@@ -100,13 +102,7 @@ impl<F: Objective> Objective for FiniteDiff<F> {
 }
 
 impl<F: Objective> Differentiable for FiniteDiff<F> {
-    fn gradient(&self, x: &F::Point, gradient: &mut F::Point) {
-        self.value_and_gradient(x, gradient);
-    }
-
-    fn value_and_gradient(&self, x: &F::Point, gradient: &mut F::Point) -> Value<F> {
-        or_nan(self.try_value_and_gradient(x, gradient, &mut Context::default()), gradient)
-    }
+    differentiate_by_trying!();
 
     fn try_value_and_gradient(
         &self,

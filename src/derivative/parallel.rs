@@ -4,7 +4,7 @@ use super::finite::{FiniteDiff, Probe, differentiate, run_task};
 use super::partial::Partial;
 use crate::error::{Interrupt, Result};
 use crate::objective::differences::Task;
-use crate::objective::{Context, Differentiable, Hints, Objective, Value, or_nan};
+use crate::objective::{Context, Differentiable, Hints, Objective, Value, differentiate_by_trying};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use rayon::prelude::*;
 
@@ -56,13 +56,7 @@ impl<F: Objective> Objective for ParallelFiniteDiff<F> {
 }
 
 impl<F: Objective<Point: Send + Sync> + Sync> Differentiable for ParallelFiniteDiff<F> {
-    fn gradient(&self, x: &F::Point, gradient: &mut F::Point) {
-        self.value_and_gradient(x, gradient);
-    }
-
-    fn value_and_gradient(&self, x: &F::Point, gradient: &mut F::Point) -> Value<F> {
-        or_nan(self.try_value_and_gradient(x, gradient, &mut Context::default()), gradient)
-    }
+    differentiate_by_trying!();
 
     fn try_value_and_gradient(
         &self,

@@ -63,6 +63,22 @@ pub(crate) fn or_nan<P: Parameters>(outcome: Result<P::Scalar, Interrupt>, gradi
     })
 }
 
+/// The methods of [`Differentiable`] that cannot fail, for an objective whose work is in `try_value_and_gradient`.
+macro_rules! differentiate_by_trying {
+    () => {
+        #[inline]
+        fn gradient(&self, x: &Self::Point, gradient: &mut Self::Point) {
+            self.value_and_gradient(x, gradient);
+        }
+
+        #[inline]
+        fn value_and_gradient(&self, x: &Self::Point, gradient: &mut Self::Point) -> $crate::objective::Value<Self> {
+            $crate::objective::or_nan(self.try_value_and_gradient(x, gradient, &mut Context::default()), gradient)
+        }
+    };
+}
+pub(crate) use differentiate_by_trying;
+
 impl<P: Parameters, C: Fn(&P) -> Result<P::Scalar, E>, E: Into<Source>> Objective for TryValueFn<P, C> {
     type Point = P;
 
@@ -88,13 +104,7 @@ impl<P: Parameters, C: Fn(&P, &mut P) -> Result<P::Scalar, E>, E: Into<Source>> 
 }
 
 impl<P: Parameters, C: Fn(&P, &mut P) -> Result<P::Scalar, E>, E: Into<Source>> Differentiable for TryFromFn<P, C> {
-    fn gradient(&self, x: &P, gradient: &mut P) {
-        self.value_and_gradient(x, gradient);
-    }
-
-    fn value_and_gradient(&self, x: &P, gradient: &mut P) -> P::Scalar {
-        or_nan(self.try_value_and_gradient(x, gradient, &mut Context::default()), gradient)
-    }
+    differentiate_by_trying!();
 
     fn try_value_and_gradient(
         &self,

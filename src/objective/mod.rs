@@ -18,8 +18,8 @@ pub(crate) use closure::closure_type;
 pub use closure::{FromFn, ValueFn, from_fn, from_fn_mut};
 pub use context::{Context, Hints};
 pub(crate) use differences::Differences;
-pub(crate) use fallible::or_nan;
 pub use fallible::{TryFromFn, TryValueFn, try_from_fn};
+pub(crate) use fallible::{differentiate_by_trying, or_nan};
 pub(crate) use linearization::Detail;
 pub use linearization::Linearization;
 #[cfg(feature = "autodiff")]

@@ -1,7 +1,7 @@
 //! Sums of squared residuals.
 
 use super::linearization::{Detail, Linearization};
-use super::{Context, Differentiable, Hints, Objective, Value, or_nan};
+use super::{Context, Differentiable, Hints, Objective, Value, differentiate_by_trying};
 use crate::error::{Interrupt, Result, require};
 use crate::parameters::{Parameters, Scalar};
 
@@ -110,13 +110,7 @@ impl<R: Residuals> Objective for SumOfSquares<R> {
 }
 
 impl<R: Residuals> Differentiable for SumOfSquares<R> {
-    fn gradient(&self, x: &R::Point, gradient: &mut R::Point) {
-        self.value_and_gradient(x, gradient);
-    }
-
-    fn value_and_gradient(&self, x: &R::Point, gradient: &mut R::Point) -> Value<Self> {
-        or_nan(self.try_value_and_gradient(x, gradient, &mut Context::default()), gradient)
-    }
+    differentiate_by_trying!();
 
     fn try_value_and_gradient(
         &self,

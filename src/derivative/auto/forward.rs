@@ -3,7 +3,7 @@
 use super::misuse::Misuse;
 use super::number::{Derivative, Number};
 use crate::error::Interrupt;
-use crate::objective::{Context, Differentiable, Objective, closure_type, or_nan};
+use crate::objective::{Context, Differentiable, Objective, closure_type, differentiate_by_trying};
 use core::{array, cell::Cell};
 
 /// The number of [`autodiff_forward`]: an `f64` with its partial derivatives in `N` variables.
@@ -165,15 +165,7 @@ impl<const N: usize, C: Fn(&[Dual<N>; N]) -> Dual<N>> Objective for AutodiffForw
 }
 
 impl<const N: usize, C: Fn(&[Dual<N>; N]) -> Dual<N>> Differentiable for AutodiffForward<[f64; N], C> {
-    #[inline]
-    fn gradient(&self, x: &[f64; N], gradient: &mut [f64; N]) {
-        self.value_and_gradient(x, gradient);
-    }
-
-    #[inline]
-    fn value_and_gradient(&self, x: &[f64; N], gradient: &mut [f64; N]) -> f64 {
-        or_nan(self.try_value_and_gradient(x, gradient, &mut Context::default()), gradient)
-    }
+    differentiate_by_trying!();
 
     #[inline]
     fn try_value_and_gradient(

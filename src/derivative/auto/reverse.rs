@@ -4,7 +4,7 @@ use super::misuse::Misuse;
 use super::number::Number;
 use super::tape::{Buffers, Recording, Taped};
 use crate::error::Interrupt;
-use crate::objective::{Context, Differentiable, Hints, Objective, closure_type, or_nan};
+use crate::objective::{Context, Differentiable, Hints, Objective, closure_type, differentiate_by_trying};
 use crate::parameters::{Parameters, Scalar};
 use core::cell::Cell;
 use std::{boxed::Box, vec::Vec};
@@ -106,13 +106,7 @@ impl<P: Parameters, C: Fn(&[Var]) -> Var> Objective for Autodiff<P, C> {
 }
 
 impl<P: Parameters, C: Fn(&[Var]) -> Var> Differentiable for Autodiff<P, C> {
-    fn gradient(&self, x: &P, gradient: &mut P) {
-        self.value_and_gradient(x, gradient);
-    }
-
-    fn value_and_gradient(&self, x: &P, gradient: &mut P) -> P::Scalar {
-        or_nan(self.try_value_and_gradient(x, gradient, &mut Context::default()), gradient)
-    }
+    differentiate_by_trying!();
 
     fn try_value_and_gradient(
         &self,

@@ -4,7 +4,7 @@ use super::misuse::Misuse;
 use super::reverse::{Var, Workspace};
 use super::tape::Recording;
 use crate::error::{Interrupt, Result, require};
-use crate::objective::{Context, Differentiable, FiniteSum, Objective, closure_type, or_nan};
+use crate::objective::{Context, Differentiable, FiniteSum, Objective, closure_type, differentiate_by_trying, or_nan};
 use crate::parameters::{Parameters, Scalar, clear};
 
 /// A tape is swept and begun anew at this many edges, 256 KiB, so that it stays in the cache.
@@ -103,13 +103,7 @@ impl<P: Parameters, C: Fn(&[Var], usize) -> Var> Objective for AutodiffSamples<P
 }
 
 impl<P: Parameters, C: Fn(&[Var], usize) -> Var> Differentiable for AutodiffSamples<P, C> {
-    fn gradient(&self, x: &P, gradient: &mut P) {
-        self.value_and_gradient(x, gradient);
-    }
-
-    fn value_and_gradient(&self, x: &P, gradient: &mut P) -> P::Scalar {
-        or_nan(self.try_value_and_gradient(x, gradient, &mut Context::default()), gradient)
-    }
+    differentiate_by_trying!();
 
     fn try_value_and_gradient(
         &self,
