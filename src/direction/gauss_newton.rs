@@ -94,7 +94,7 @@ impl<P: Parameters> Direction<P> for GaussNewton {
             linearize(objective, (point, gradient), context)?;
             context.with_linearization(|rows, _| region.correct(rows));
         }
-        region.aim(at.gradient.entries(), at.free);
+        region.compute_step(at.gradient.entries(), at.free);
         // What follows a step of zero has no use for factors.
         context.with_linearization(|rows, _| rows.want_factor(vector::largest(region.step()) > 0.0));
         let mut probe = |step: &mut [f64], slopes: &mut [f64]| {
@@ -115,7 +115,7 @@ impl<P: Parameters> Direction<P> for GaussNewton {
     }
 
     fn direct(&self, state: &mut Self::State, at: Position<'_, P>, direction: &mut P) {
-        state.region.aim(at.gradient.entries(), at.free);
+        state.region.compute_step(at.gradient.entries(), at.free);
         vector::convert(direction.entries_mut(), state.region.step());
     }
 

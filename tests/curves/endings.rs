@@ -52,6 +52,28 @@ fn a_plateau_is_crossed() {
 }
 
 #[test]
+fn a_pole_does_not_trap_the_fit_in_any_units() {
+    let saturation: Model<2> = |&[most, half], &x| most * x / (half + x);
+    let isotherm: Model<2> = |&[most, k], &x| most * k * x / (1.0 + k * x);
+    for (unit, height) in [(1e-4, 1e3), (1e-2, 1e6), (1.0, 1e3), (1e4, 1e-6)] {
+        for (model, truth) in [(saturation, [height, 2.0 * unit]), (isotherm, [height, 0.5 / unit])] {
+            for found in recover(model, truth, &grid(0.4 * unit, 0.4 * unit, 24), [1.0; 2]) {
+                assert_close(&found.unwrap(), &truth, 1e-8);
+            }
+        }
+    }
+}
+
+#[test]
+fn one_variable_that_loses_its_effect_far_out_has_not_converged() {
+    // The model is below 1 for each positive k, and the data are above it.
+    let times = grid(1.0, 1.0, 8);
+    let f = autodiff_residual_rows(times.len(), |&[k], i| k * times[i] / (1.0 + k * times[i]) - 100.0);
+    let solution = GradientDescent::least_squares().bounds(0.0, f64::INFINITY).minimize(&f, [1.0]).unwrap();
+    assert_eq!(solution.termination, Termination::Asymptote);
+}
+
+#[test]
 fn a_far_offset_is_found() {
     for found in recover(|&[a, b, c], &t| a - b * (-c * t).exp(), [300.0, 7.0, 2.0], &grid(0.0, 0.2, 31), [1.0; 3]) {
         assert_close(&found.unwrap(), &[300.0, 7.0, 2.0], 1e-9);

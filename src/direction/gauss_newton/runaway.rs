@@ -2,7 +2,7 @@
 //!
 //! Their effects cancel, so rounding soon hides the rest of the fall, and values alone would show a minimum.
 //! The path does not: x goes on growing after the value has settled, while the Jacobian loses rank or the terms that
-//! cancel grow too.
+//! cancel grow too. A single variable, as k in kt / (1 + kt), runs off until it has lost its effect.
 
 use super::centre::Centre;
 use crate::archive::Archive;
@@ -13,6 +13,8 @@ use num_traits::Float;
 const SETTLED: f64 = 0.01;
 /// A variable that runs off grows by this factor meanwhile, and the Jacobian's least pivot shrinks by it.
 const GROWTH: f64 = 30.0;
+/// Or its effect on the residuals fades to this share of what it was, and of their terms.
+const FADED: f64 = 1e-6;
 /// Or else the terms of the residuals grow by this one.
 const CANCELLATION: f64 = 300.0;
 /// Gauss–Newton's step is then more than this multiple of the variable. If the residuals are linear in 1/xᵖ, and have
@@ -28,6 +30,8 @@ pub(super) struct Runaway {
     value: f64,
     pivot: f64,
     sizes: Vec<f64>,
+    /// The most that doubling each variable has changed the residuals by, to first order.
+    effects: Vec<f64>,
     /// The size of the terms at the last point, and how much of it they gained other than in steps that paid.
     terms: f64,
     excess: f64,
@@ -47,6 +51,7 @@ impl Runaway {
             value: 0.0,
             pivot: 0.0,
             sizes: vec![0.0; variables],
+            effects: vec![0.0; variables],
             terms: 0.0,
             excess: 1.0,
             leap: 0.0,
@@ -70,6 +75,9 @@ impl Runaway {
         self.excess =
             if is_new { 1.0 } else { self.excess * if has_paid && !is_jump { growth.min(1.0) } else { growth } };
         (self.terms, self.excess) = (terms, self.excess.max(1.0));
+        for (j, effect) in self.effects.iter_mut().enumerate() {
+            *effect = (centre.norms[j] * centre.x[j].abs()).max(if is_new { 0.0 } else { *effect });
+        }
         if has_paid {
             (self.value, self.pivot, self.verifications) = (centre.value, least_pivot(centre), 0);
             self.sizes.copy_from_slice(sizes);
@@ -85,7 +93,10 @@ impl Runaway {
             let has_grown = self.sizes[j] > 0.0 && size >= GROWTH * self.sizes[j];
             let cancels = self.excess >= CANCELLATION && GROWTH * centre.norms[j] * size >= self.terms;
             let is_lost = self.leap > 0.0 && GROWTH * size >= self.leap;
-            is_open && is_unsettled && ((has_grown && is_losing_rank) || cancels || is_lost)
+            // An effect of exactly zero may be that of a hinge, which has its minimum there.
+            let (effect, former) = (centre.norms[j] * size, self.terms.min(self.effects[j]));
+            let has_faded = effect > 0.0 && effect <= FADED * former;
+            is_open && is_unsettled && ((has_grown && (is_losing_rank || has_faded)) || cancels || is_lost)
         })
     }
 
@@ -98,6 +109,7 @@ impl Runaway {
     pub(super) fn record(&mut self, archive: &mut Archive) {
         archive.counter("gauss_newton.verifications", &mut self.verifications);
         archive.floats("gauss_newton.settled.sizes", &mut self.sizes);
+        archive.floats("gauss_newton.effects", &mut self.effects);
         for (name, figure) in [
             ("gauss_newton.settled.value", &mut self.value),
             ("gauss_newton.settled.pivot", &mut self.pivot),

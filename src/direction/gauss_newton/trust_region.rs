@@ -51,7 +51,7 @@ enum Stage {
     Empty,
     /// There is one, but no step for it and the present radius.
     Modelled,
-    Aimed,
+    Proposed,
     Rejected,
     /// The model sees nothing left to gain.
     Exhausted,
@@ -257,18 +257,18 @@ impl TrustRegion {
         let is_downhill = vector::dot(&self.reduced, &self.step) < 0.0;
         let size = self.subproblem.length(correction);
         if promise > landing && size <= LONGEST_CORRECTION * length && is_downhill {
-            (self.stage, self.offer.corrections) = (Stage::Aimed, self.offer.corrections + 1);
+            (self.stage, self.offer.corrections) = (Stage::Proposed, self.offer.corrections + 1);
         } else {
             self.shrink(landing);
         }
     }
 
     /// Finds the step for the run's `gradient` and `free` variables, unless it has it.
-    pub(super) fn aim<T: Scalar>(&mut self, gradient: &[T], free: Option<&[bool]>) {
+    pub(super) fn compute_step<T: Scalar>(&mut self, gradient: &[T], free: Option<&[bool]>) {
         let (centre, is_free) = (&self.centre, |j: usize| free.is_none_or(|free| free[j]));
         match self.stage {
             Stage::Exhausted | Stage::Examined | Stage::RunOff => return self.step.fill(0.0),
-            Stage::Aimed if (0..centre.len()).all(|j| is_free(j) || self.step[j] == 0.0) => return,
+            Stage::Proposed if (0..centre.len()).all(|j| is_free(j) || self.step[j] == 0.0) => return,
             _ => {}
         }
         let (factor, subproblem, last) = (self.second_order.factor(&centre.factor), &mut self.subproblem, self.offer);
@@ -286,7 +286,7 @@ impl TrustRegion {
         self.offer =
             Offer { damping, is_least_damped: damping == least, length, fall, linear_fall, ..Offer::default() };
         let is_stuck = whole_fall <= centre.noise() && last.fall > 0.0 && fall > CONVERGING * last.fall;
-        self.stage = Stage::Aimed;
+        self.stage = Stage::Proposed;
         if whole_fall <= centre.floor() || is_stuck || !fall.is_finite() {
             self.stage = Stage::Exhausted;
             self.step.fill(0.0);
@@ -304,7 +304,7 @@ impl TrustRegion {
         let (centre, subproblem, [gradient, step]) = (&self.centre, &mut self.subproblem, &mut self.work);
         let is_exhausted = self.stage == Stage::Exhausted;
         let slight = VISIBLE * centre.noise() + Float::sqrt(centre.epsilon) * centre.value.abs();
-        let is_creeping = self.stage == Stage::Aimed && self.offer.fall <= slight;
+        let is_creeping = self.stage == Stage::Proposed && self.offer.fall <= slight;
         if is_exhausted {
             self.stage = Stage::Examined;
         } else if !(is_creeping && self.runaway.is_found(centre, None)) {

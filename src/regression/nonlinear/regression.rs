@@ -23,6 +23,10 @@ use core::{array::from_fn, fmt};
 
 /// Each search after the first follows outliers, or sheds them, by a factor of a hundred or more.
 const MOST_SEARCHES: usize = 200;
+/// A curve with a pole among the rows follows only those beside it, and so has an R² below this.
+const POOR_FIT: f64 = 0.5;
+/// With an R² below this, the curve is in effect a constant, as it is where a parameter has saturated.
+const NO_FIT: f64 = 1e-6;
 
 /// Fits a curve y = f(p, x) of `N` parameters to borrowed data, with weights vᵢ and standard deviations σᵢ:
 ///
@@ -54,6 +58,7 @@ pub struct NonlinearRegression<'a, const N: usize, X, M, L = Squared> {
 }
 
 type Method = GradientDescent<GaussNewton, FullStep>;
+type Found = (Solution<Vec<f64>>, Statistics);
 
 #[derive(Clone, Debug)]
 struct Settings {
@@ -151,6 +156,9 @@ impl<'a, const N: usize, X, M: Model<X, N>, L: Loss> NonlinearRegression<'a, N, 
 
     /// Finds a local minimum from `start`, and verifies it.
     ///
+    /// If the search fails, does no better than a constant, or changes a parameter's sign and fits poorly, a second
+    /// one sets out that keeps the signs of `start`. The lower minimum is returned.
+    ///
     /// # Errors
     /// `InvalidInput` for a bad setting, and `NonFinite` where the model is not finite at `start`; both name the row.
     /// `NotConverged`, with the best point, if the fit improves only as parameters run off to infinity.
@@ -162,23 +170,59 @@ impl<'a, const N: usize, X, M: Model<X, N>, L: Loss> NonlinearRegression<'a, N, 
         require_usable_start(&start)?;
         let active = self.settings.method.penalty.start(&mut inside)?;
         let context = &mut Context { bounds: active.as_ref().map(ActiveSet::bounds), ..Context::default() };
-        let mut stand_in = rows.stand_in(&inside, &self.targets, context)?;
-        let mut solution = self.search(&rows, stand_in.as_ref(), inside).map_err(|error| match error {
+        let first = self.converge(&rows, inside, context).map_err(|error| match error {
             Error::NonFinite(_) if error.best().is_none() => rows.explain_non_finite(&inside, context).unwrap_or(error),
             _ => error,
-        })?;
+        });
+        let (solution, statistics) = match doubtful_value(&first, &inside) {
+            Some(value) => match self.converge_within_signs(&rows, inside, context) {
+                Ok((second, statistics)) if second.value < value => match &first {
+                    Ok((first, _)) => (counted_after(first, second), statistics),
+                    Err(_) => (second, statistics),
+                },
+                _ => first?,
+            },
+            None => first?,
+        };
+        Ok(NonlinearFit::new((Arc::clone(&self.model), self.loss.clone()), &solution, statistics))
+    }
+
+    /// Searches without changing the sign of any parameter, and then freely from where that ends.
+    ///
+    /// A long step through zero can pass over a pole of the model, as of v·x/(k + x), into a minimum between two rows.
+    fn converge_within_signs(
+        &self,
+        rows: &Rows<'_, Vec<f64>, N, X, M, L>,
+        start: [f64; N],
+        context: &mut Context<'_, f64>,
+    ) -> Result<Found> {
+        let (lower, upper) = context.bounds().unwrap_or((&[f64::NEG_INFINITY; N], &[f64::INFINITY; N]));
+        let lower: [f64; N] = from_fn(|j| if start[j] > 0.0 { lower[j].max(0.0) } else { lower[j] });
+        let upper: [f64; N] = from_fn(|j| if start[j] < 0.0 { upper[j].min(0.0) } else { upper[j] });
+        let (method, stand_in) =
+            (GradientDescent::least_squares().bounds(lower, upper), rows.stand_in(&start, &self.targets, context)?);
+        let confined = self.search(&method, rows, stand_in.as_ref(), start)?;
+        let (solution, statistics) = self.converge(rows, from_fn(|j| confined.x[j]), context)?;
+        Ok((counted_after(&confined, solution), statistics))
+    }
+
+    /// Searches from `start`, and again for as long as outliers need other stand-ins.
+    fn converge(
+        &self,
+        rows: &Rows<'_, Vec<f64>, N, X, M, L>,
+        start: [f64; N],
+        context: &mut Context<'_, f64>,
+    ) -> Result<Found> {
+        let (method, mut stand_in) = (&self.settings.method, rows.stand_in(&start, &self.targets, context)?);
+        let mut solution = self.search(method, rows, stand_in.as_ref(), start)?;
         for _ in 0..MOST_SEARCHES {
             let (parameters, present) =
                 (from_fn(|j| solution.x[j]), stand_in.as_ref().map(|present| &present.targets[..]));
             stand_in = rows.stand_in(&parameters, present.unwrap_or(&self.targets), context)?;
             if stand_in.is_none() {
-                let statistics = Statistics::of(&rows, &parameters, context)?;
-                return Ok(NonlinearFit::new((Arc::clone(&self.model), self.loss.clone()), &solution, statistics));
+                return Ok((solution, Statistics::of(rows, &parameters, context)?));
             }
-            let Solution { iterations, evaluations, .. } = solution;
-            solution = self.search(&rows, stand_in.as_ref(), parameters)?;
-            solution.iterations += iterations;
-            solution.evaluations += evaluations;
+            solution = counted_after(&solution, self.search(method, rows, stand_in.as_ref(), parameters)?);
         }
         let error = fault!(NotConverged, "the fit keeps moving towards its outliers; drop them, or start nearer");
         Err(error.with_best(Best { x: solution.x, value: solution.value }))
@@ -187,6 +231,7 @@ impl<'a, const N: usize, X, M: Model<X, N>, L: Loss> NonlinearRegression<'a, N, 
     /// Minimizes the `rows`, or what stands in for them. Values are those of the true problem.
     fn search(
         &self,
+        method: &Method,
         rows: &Rows<'_, Vec<f64>, N, X, M, L>,
         stand_in: Option<&StandIn>,
         start: [f64; N],
@@ -194,7 +239,7 @@ impl<'a, const N: usize, X, M: Model<X, N>, L: Loss> NonlinearRegression<'a, N, 
         let (targets, offset) =
             stand_in.map_or((&self.targets[..], 0.0), |stand_in| (&stand_in.targets, stand_in.offset));
         let restore = |value: f64| value * rows.unit * rows.unit + offset;
-        solve(&self.settings.method, &SumOfSquares(rows.with_targets(targets)), start.into(), &restore)
+        solve(method, &SumOfSquares(rows.with_targets(targets)), start.into(), &restore)
     }
 
     /// What [`fit`](Self::fit) minimizes, without the bounds, for an optimizer, an observer or a
@@ -221,6 +266,25 @@ impl<'a, const N: usize, X, M: Model<X, N>, L: Loss> NonlinearRegression<'a, N, 
         require_targets(&self.targets, count, |target| self.loss.check_target(target))?;
         Rows::new((&self.model, &self.loss), (self.inputs, &self.targets), [weights.as_deref(), deviations.as_deref()])
     }
+}
+
+/// The value to beat, if a fit from `start` failed, explains nothing, or is poor and has changed a parameter's sign.
+fn doubtful_value(outcome: &Result<Found>, start: &[f64]) -> Option<f64> {
+    match outcome {
+        Ok((solution, statistics)) => {
+            let has_crossed = solution.x.iter().zip(start).any(|(x, start)| x * start < 0.0);
+            (statistics.r_squared < if has_crossed { POOR_FIT } else { NO_FIT }).then_some(solution.value)
+        }
+        Err(error @ Error::NotConverged(_)) => error.best().map(|best| best.value),
+        Err(_) => None,
+    }
+}
+
+/// `later`, with the work of the search before it.
+fn counted_after(earlier: &Solution<Vec<f64>>, mut later: Solution<Vec<f64>>) -> Solution<Vec<f64>> {
+    later.iterations += earlier.iterations;
+    later.evaluations += earlier.evaluations;
+    later
 }
 
 /// Refuses a setting that is not one finite and allowed number for each of `rows`.
