@@ -38,7 +38,7 @@
 //! | `libm` | the optimizer without `std`, on `alloc` alone |
 //! | `testing` | property tests for your losses, on proptest |
 //! | `autodiff` | exact gradients from the value alone |
-//! | `serde` | serializing checkpoints, solutions and fits |
+//! | `serde` | serializing checkpoints, solutions, fits and settings |
 //! | `ndarray`, `sparse` | ndarray points and data; sparse rows |
 //! | `progress`, `plot` | a progress bar; SVG plots |
 //! | `mpi` | one objective over several machines |
@@ -160,7 +160,6 @@ mod manual {
     #[doc = include_str!("../docs/derivatives.md")]
     struct Derivatives;
 
-    #[cfg(feature = "autodiff")]
     #[doc = include_str!("../docs/custom-losses.md")]
     struct CustomLosses;
     #[cfg(feature = "autodiff")]

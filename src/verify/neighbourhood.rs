@@ -1,6 +1,9 @@
-//! The objective around the point under examination, and how much of a change in its value is noise.
+//! The objective around the point under examination.
 
-use crate::derivative::noise;
+mod levels;
+
+pub(super) use levels::Levels;
+
 use crate::error::{Error, Interrupt};
 use crate::kernel::vector;
 use crate::magnitude::Magnitudes;
@@ -9,15 +12,6 @@ use crate::parameters::Scalar;
 use alloc::vec::Vec;
 use num_traits::Float;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
-
-/// A change is visible at this multiple of the noise. The lowest of a thousand noisy values stays well within it.
-const VISIBLE: f64 = 8.0;
-/// However noisy the value is, the levels of a probe are set as if it had this relative precision.
-const COARSEST: f64 = 1e-6;
-/// A move of this many units in the last place changes the rounding of whatever is computed from it.
-const FEW_ULPS: f64 = 16.0;
-/// Fourth differences of a smooth function shrink by the fourth power of this factor in the spacing.
-const NARROWER: f64 = 16.0;
 
 /// The objective as the verification calls it: to be minimized, and with any L1 term in both value and gradient.
 pub(crate) trait Function {
@@ -76,15 +70,6 @@ pub(super) struct Sample {
     pub(super) change: f64,
     /// Empty until it is [asked for](Neighbourhood::differentiate), where it costs more than the value.
     pub(super) gradient: Vec<f64>,
-}
-
-/// Changes in value that are far enough above the noise to show a shape, yet small enough to be local.
-#[derive(Clone, Copy)]
-pub(super) struct Levels {
-    pub(super) visible: f64,
-    pub(super) least: f64,
-    pub(super) target: f64,
-    pub(super) most: f64,
 }
 
 /// The objective as a function of the variables that may move. Every vector here has one entry for each of those.
@@ -310,103 +295,6 @@ impl<'a> Neighbourhood<'a> {
             sample.gradient = self.part(&self.gradient);
         }
         Ok(())
-    }
-
-    /// How far the value has fallen since the start.
-    pub(super) fn fall(&self) -> f64 {
-        self.candidate.start_value - self.candidate.value
-    }
-
-    /// The larger of the value and its fall.
-    pub(super) fn scale(&self) -> f64 {
-        self.candidate.value.abs().max(self.fall())
-    }
-
-    /// Whether values tie only because they are large, so that slopes still tell which way is down.
-    pub(super) fn has_sharp_slopes(&self) -> bool {
-        !self.candidate.hints.differenced && self.noise <= 2.0 * self.epsilon() * self.candidate.value.abs()
-    }
-
-    /// The typical error of a value next to the centre, as far as it is known.
-    pub(super) fn noise(&self) -> f64 {
-        self.noise
-    }
-
-    /// Takes in evidence of more noise. Returns whether it changes the levels by much.
-    pub(super) fn add_noise(&mut self, noise: f64) -> bool {
-        let known = self.noise;
-        self.noise = known.max(if noise.is_finite() { noise } else { 0.0 });
-        self.noise > 2.0 * known
-    }
-
-    /// The levels above this `noise`: a quarter, a half and three quarters of the digits that the value has.
-    pub(super) fn levels_above(&self, noise: f64) -> Levels {
-        let scale = self.scale();
-        let precision = (noise / scale).min(COARSEST).max(self.epsilon());
-        let precision = if scale > noise { precision } else { COARSEST };
-        let quarter = 1.0 / Float::sqrt(Float::sqrt(precision));
-        let (least, target) = (noise * quarter, noise * quarter * quarter);
-        Levels { visible: VISIBLE * noise, least, target, most: target * quarter }
-    }
-
-    pub(super) fn levels(&self) -> Levels {
-        self.levels_above(self.noise)
-    }
-
-    /// Measures the noise next to `from`, at spacings between these multiples of `direction`.
-    pub(super) fn measure_noise(
-        &mut self,
-        from: &Sample,
-        direction: &[f64],
-        shortest: f64,
-        longest: f64,
-    ) -> Result<f64, Interrupt> {
-        let shortest = shortest.max(FEW_ULPS * self.ulp(&from.x, direction));
-        let (is_wide, coarse) = (shortest * self.length(direction) > self.first_share(), COARSEST * self.scale());
-        let mut change = |size| Ok(self.look_at(self.advance(&from.x, size, direction))?.change - from.change);
-        let noise = noise::estimate(&mut change, shortest, longest)?;
-        if !(is_wide && noise > coarse) {
-            return Ok(noise);
-        }
-        // A wide table may span a feature. Unlike noise, that is all but gone from a narrower one.
-        let narrower = noise::estimate(&mut change, shortest / NARROWER, longest)?;
-        Ok(if narrower < noise / (NARROWER * NARROWER) { narrower } else { noise })
-    }
-
-    /// The noise at a sample that was reached by `step`. Away from the centre, terms can be far larger and cancel.
-    pub(super) fn noise_at(&mut self, sample: &Sample, step: &[f64]) -> Result<f64, Interrupt> {
-        // Part of the value may move in stairs, which a spacing of a few units in the last place would not reach.
-        // Near the origin, a feature may be as narrow as that.
-        let (root, i) = (Float::sqrt(self.epsilon()), self.leading(step));
-        let nearness = if sample.x[i].abs() < self.centre.x[i].abs() { sample.x[i] / self.centre.x[i] } else { 1.0 };
-        let mut spacing = (root * nearness.abs().max(root) / self.length(step)).min(0.05);
-        // Up the wall of a valley the values are larger, and so is their rounding.
-        let wall = (self.look_at(self.advance(&sample.x, -10.0 * spacing, step))?.change - sample.change).abs();
-        spacing *= Float::sqrt(sample.change.abs() / wall).min(1.0);
-        let longest = (16.0 * spacing).max(Float::cbrt(self.epsilon()));
-        // Backwards, so as to stay in the box.
-        Ok(self.measure_noise(sample, &scaled(-1.0, step), spacing, longest)?.max(self.noise))
-    }
-
-    /// Whether a sample is below the centre by more than the noise at either.
-    pub(super) fn is_lower(&mut self, sample: &Sample) -> Result<bool, Interrupt> {
-        if !(sample.change < -self.levels().visible) {
-            return Ok(false);
-        }
-        let step = self.offset(&sample.x);
-        let (length, mut noise) = (self.length(&step), self.noise_at(sample, &step)?);
-        if sample.change < -VISIBLE * noise {
-            // A small term is rounded alike all along the step, unless it moves by as much as a large one's last place.
-            let share = (FEW_ULPS * FEW_ULPS * self.epsilon() * length.max(1.0)).min(Float::sqrt(self.epsilon()));
-            let across: Vec<f64> =
-                (0..self.len()).map(|i| self.random() * share * self.sizes[i].max(sample.x[i].abs())).collect();
-            noise = noise.max(self.measure_noise(sample, &across, 1.0, 1.0)?);
-        }
-        let is_lower = sample.change < -VISIBLE * noise;
-        if !is_lower && length <= self.first_share() {
-            self.add_noise(noise);
-        }
-        Ok(is_lower)
     }
 }
 

@@ -44,7 +44,9 @@ MODELS: dict[str, Model] = {
     "ENSO": lambda b, x, _: b[0] + wave(12, *b[1:3], x) + wave(*b[3:6], x) + wave(*b[6:], x),
     "Eckerle4": lambda b, x, _: b[0] / b[1] * exp(-0.5 * ((x - b[2]) / b[1]) ** 2),
     "Gauss1 Gauss2 Gauss3": lambda b, x, _: b[0] * exp(-b[1] * x) + peaks(b[2:], x),
-    "Hahn1 Thurber": lambda b, x, _: (((b[3] * x + b[2]) * x + b[1]) * x + b[0]) / (((b[6] * x + b[5]) * x + b[4]) * x + 1),
+    "Hahn1 Thurber": lambda b, x, _: (
+        (((b[3] * x + b[2]) * x + b[1]) * x + b[0]) / (((b[6] * x + b[5]) * x + b[4]) * x + 1)
+    ),
     "Kirby2": lambda b, x, _: ((b[2] * x + b[1]) * x + b[0]) / ((b[4] * x + b[3]) * x + 1),
     "Lanczos1 Lanczos2 Lanczos3": lambda b, x, _: b[0] * exp(-b[1] * x) + b[2] * exp(-b[3] * x) + b[4] * exp(-b[5] * x),
     "MGH09": lambda b, x, _: b[0] * (x + b[1]) * x / ((x + b[2]) * x + b[3]),
