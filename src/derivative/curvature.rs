@@ -58,7 +58,7 @@ pub fn directional_derivative<F: Differentiable + ?Sized>(
 ///
 /// For a [`finite_diff`](super::finite_diff) loss it takes second differences of the value instead.
 /// Steps adapt to the values seen, and know of no bounds. Where noise or a kink leaves an error comparable to the
-/// entries, the result is [`Error::NotConverged`].
+/// entries, the result is [`Error::NotConverged`](crate::Error::NotConverged).
 ///
 /// For the errors of a fit use [`covariance`](super::covariance()): an inverse can magnify the error of these entries
 /// beyond any bound.

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use fearless_simd::{f64x8, prelude::*};
 use num_traits::Float;
 
+/// Independent partial sums, so that a loop vectorizes.
 const LANES: usize = 8;
 /// Sums of squares in this range have lost nothing to overflow or underflow.
 const SAFE_SQUARES: core::ops::Range<f64> = 1e-280..1e280;

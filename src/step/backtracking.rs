@@ -7,6 +7,7 @@ use crate::archive::Archive;
 use crate::error::{Interrupt, Result, require, require_positive};
 use crate::objective::Quadratic;
 
+/// Armijo's constant: the share of the predicted fall that a step must deliver.
 const DECREASE: f64 = 1e-4;
 /// A step is too short while this share of the starting slope is left.
 const STEEP: f64 = 0.9;

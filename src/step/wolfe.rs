@@ -11,6 +11,7 @@ pub(super) const MOST_TRIALS: usize = 80;
 /// Trials inside a bracket whose values say nothing more, or whose best end is good enough already.
 const MOST_POLISHING: usize = 8;
 
+/// Interpolation flattens a smooth slope within this many trials. One that stays steep is taken for a kink.
 const SMOOTH_TRIALS: usize = 2;
 
 /// Finds a size that meets the strong Wolfe conditions, φ(α) ≤ φ(0) + c₁αφ′(0) and |φ′(α)| ≤ c₂|φ′(0)|,

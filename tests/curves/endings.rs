@@ -94,6 +94,14 @@ fn a_fit_that_only_improves_towards_infinity_is_an_error() {
     assert_fails(model.fit([1.0]), "asymptote");
 }
 
+/// The slope grows for ever, and the midpoint moves with it so that the curve passes through the first high row.
+#[test]
+fn a_sigmoid_on_a_noisy_step_is_an_asymptote() {
+    let (times, readings) = (grid(0.0, 1.0, 8), [0.02, -0.01, 0.01, -0.03, 0.94, 1.03, 0.98, 1.01]);
+    let model = NonlinearRegression::new(|&[a, k, m], &t| a * (k * (t - m)).sigmoid(), &times, &readings).unwrap();
+    assert_fails(model.fit([1.0, 1.0, 3.0]), "asymptote");
+}
+
 #[test]
 fn terms_that_cancel_ever_more_are_an_asymptote() {
     // The data lie beyond the limits of these models, which are a parabola and t·exp(-t).

@@ -4,6 +4,7 @@ use super::prefetch::hint;
 use crate::parameters::Scalar;
 use fearless_simd::{f64x8, prelude::*};
 
+/// The entries of an `f64x8`, which is one cache line.
 pub(super) const LANES: usize = 8;
 /// Lines that are read together, so that they share the loads and stores of the vector.
 pub(super) const GROUP: usize = 4;
