@@ -130,7 +130,7 @@ impl<F: FiniteSum> Sharded<F> {
         gradient: Option<&'a mut F::Point>,
         context: &Context<'_, Value<F>>,
     ) -> Result<Share<'a, Value<F>>, Interrupt> {
-        Context { differences: None, ..*context }.spend(1)?;
+        Context { differences: None, linearization: None, ..*context }.spend(1)?;
         let picked = self.pick(batch);
         let weight = match batch {
             [] => self.own.len() as f64 / self.samples as f64,
@@ -140,7 +140,7 @@ impl<F: FiniteSum> Sharded<F> {
             return Ok(Share { weight, value: 0.0, gradient: &[] });
         };
         // Shards may call their losses unequally often, but all ranks must count alike.
-        let context = &mut Context { remaining: usize::MAX, differences: None, ..*context };
+        let context = &mut Context { remaining: usize::MAX, differences: None, linearization: None, ..*context };
         let Some(gradient) = gradient else {
             return Ok(Share { weight, value: shard.try_value(x, context)?.widen(), gradient: &[] });
         };
