@@ -1,10 +1,6 @@
 //! Stopping rules.
 //!
-<<<<<<< HEAD
-//! Whatever the rule, a run also ends where `x` is a minimum, as exactly as the arithmetic allows.
-=======
 //! Whatever the rule, a run also ends at a local minimum, found as exactly as the arithmetic allows.
->>>>>>> 6670a00 (Say what Ok means, and cut the manual's stale autodiff section)
 
 mod combine;
 mod dynamic;

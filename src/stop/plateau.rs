@@ -78,11 +78,7 @@ impl Stop for Plateau {
     }
 }
 
-<<<<<<< HEAD
-/// The default rule, which has no units: run until `x` is a minimum, as exactly as the arithmetic allows.
-=======
 /// The default rule, which has no units: run until `x` is a local minimum, as exactly as the arithmetic allows.
->>>>>>> 6670a00 (Say what Ok means, and cut the manual's stale autodiff section)
 ///
 /// Noise keeps most mini-batch runs from getting there. Those end on a [`Termination::Plateau`], after ten epochs and
 /// 300 steps in which the gradient norm fell by less than 1%, and the value by less than 0.01% of its fall since the

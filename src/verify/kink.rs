@@ -108,7 +108,9 @@ pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Option<Sample>,
         space.add_noise(spread);
         return Ok(None);
     }
-    if is_smooth(space, radius)? {
+    // Differences of values that agree within their noise show that noise, and no kink.
+    let is_noise = space.candidate().hints.differenced && spread <= space.levels().visible;
+    if is_noise || is_smooth(space, radius)? {
         return Ok(None);
     }
     let remedy = "smooth them, as Huber's loss does, or leave absolute values of variables to `l1`";

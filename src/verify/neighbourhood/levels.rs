@@ -122,4 +122,3 @@ impl Neighbourhood<'_> {
         Ok(is_lower)
     }
 }
-
