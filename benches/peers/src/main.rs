@@ -19,16 +19,11 @@ mod solvers;
 mod sparse;
 mod timing;
 mod training;
-mod wide;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let words: Vec<String> = std::env::args().skip(1).collect();
-    if words.first().is_some_and(|word| word == "wide") {
-        wide::run(&words[1..]);
-        return ExitCode::SUCCESS;
-    }
     if words == ["training"] {
         training::run();
         return ExitCode::SUCCESS;
