@@ -7,6 +7,7 @@ use super::{Direction, Kind, Position, Secant};
 use crate::archive::Archive;
 use crate::error::Result;
 use crate::parameters::Parameters;
+use alloc::boxed::Box;
 use dense::Dense;
 
 /// Up to here a dense update costs a few microseconds.
@@ -35,7 +36,7 @@ pub struct QuasiNewton;
 #[derive(Debug)]
 pub enum Estimate<P: Parameters> {
     Dense(Dense<P>),
-    Limited(Pairs<P::Scalar>),
+    Limited(Box<Pairs<P::Scalar>>),
 }
 
 macro_rules! on_either {
@@ -55,7 +56,8 @@ impl<P: Parameters> Direction<P> for QuasiNewton {
         if n <= MOST_DENSE {
             return Ok(Estimate::Dense(Dense::new(x)));
         }
-        Pairs::new(LEAST_PAIRS.max(MOST_DENSE.pow(2) / n), n, FirstMatrix::LearnedAfter(0)).map(Estimate::Limited)
+        let pairs = Pairs::new(LEAST_PAIRS.max(MOST_DENSE.pow(2) / n), n, FirstMatrix::LearnedAfter(0))?;
+        Ok(Estimate::Limited(Box::new(pairs)))
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@
 pub(crate) mod data;
 pub(crate) mod history;
 pub(crate) mod qr;
+mod register;
 pub(crate) mod square;
 mod sweep;
 mod tasks;

@@ -138,9 +138,26 @@ pub(crate) fn flush<T: Scalar>(value: T) -> T {
     if value.abs() < T::min_positive_value() { T::zero() } else { value }
 }
 
-/// Zeroes the entries that are not `kept`.
+/// Zeroes the entries that are finite and not `kept`. A choice would compile to masked stores, which are slow.
 pub(crate) fn mask<T: Scalar>(v: &mut [T], kept: &[bool]) {
-    super::vectorized!(_ => v.iter_mut().zip(kept).for_each(|(v, &kept)| *v = if kept { *v } else { T::zero() }));
+    super::vectorized!(_ => for (v, &kept) in v.iter_mut().zip(kept) {
+        *v *= T::narrow(f64::from(i32::from(kept)));
+    });
+}
+
+/// `is_less = a < b`.
+pub(crate) fn compare<T: Scalar>(is_less: &mut [bool], a: &[T], b: &[T]) {
+    super::vectorized!(_ => for ((is_less, a), b) in is_less.iter_mut().zip(a).zip(b) {
+        *is_less = a < b;
+    });
+}
+
+/// `out = v`, but zero in the entries that are not `kept`.
+pub(crate) fn masked<T: Scalar>(out: &mut [T], v: &[T], kept: &[bool]) {
+    let entries = out.iter_mut().zip(v).zip(kept);
+    super::vectorized!(_ => for ((out, &v), &kept) in entries {
+        *out = if kept { v } else { T::zero() };
+    });
 }
 
 /// Copies `from`, rounding each entry to the type of `to`.

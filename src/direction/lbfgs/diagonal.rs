@@ -64,12 +64,12 @@ impl<T: Scalar> Diagonal<T> {
         });
     }
 
-    /// y·H₀y, over this `run` of entries.
-    pub(super) fn square(&self, run: Range<usize>, y: &[T]) -> f64 {
+    /// s·y and y·H₀y, over this `run` of entries.
+    pub(super) fn products(&self, run: Range<usize>, s: &[T], y: &[T]) -> [f64; 2] {
         let gamma = T::narrow(self.gamma);
         match self.curvatures.get(run) {
-            Some(curvatures) => sweep([], [y, curvatures], move |_, [y, b]| [y * (gamma * y / b)])[0],
-            None => sweep([], [y], move |_, [y]| [y * (gamma * y)])[0],
+            Some(curvatures) => sweep([], [s, y, curvatures], move |_, [s, y, b]| [s * y, y * (gamma * y / b)]),
+            None => sweep([], [s, y], move |_, [s, y]| [s * y, y * (gamma * y)]),
         }
     }
 

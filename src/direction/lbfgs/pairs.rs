@@ -2,13 +2,14 @@
 //!
 //! The textbook recursion streams about 10m vectors. With a table of the products sᵢ·yⱼ, three passes of m vectors do:
 //! Sᵀg, which gives the first loop's weights α; r = H₀(g - Yα) with Yᵀr, which gives the second's β; and r + S(α - β).
+//! Short vectors stay in the cache, where the textbook recursion is faster and needs only the products sⱼ·yⱼ.
 
 use super::diagonal::Diagonal;
 use crate::archive::Archive;
 use crate::direction::{Position, Secant};
 use crate::error::{Result, fault};
-use crate::kernel::history::{History, Tile};
-use crate::kernel::vector;
+use crate::kernel::history::{History, SHORT, Tile};
+use crate::kernel::{sweep, vector};
 use crate::parameters::{Parameters, Scalar};
 use alloc::{format, vec, vec::Vec};
 
@@ -24,7 +25,8 @@ pub enum FirstMatrix {
     LearnedAfter(usize),
 }
 
-/// The pairs (s, y). Slot k holds s as row 2k and y as row 2k + 1.
+/// The pairs (s, y). Slot k holds s as row 2k and y as row 2k + 1. Short vectors have two more rows: the vector that
+/// the recursion works on, and a one for each free entry.
 #[derive(Debug)]
 pub struct Pairs<T> {
     /// Each tile's table has a column for each slot: the products of its y with its own s and the older ones, over the
@@ -48,8 +50,9 @@ pub struct Pairs<T> {
 
 impl<T: Scalar> Pairs<T> {
     pub(in crate::direction) fn new(memory: usize, length: usize, first_matrix: FirstMatrix) -> Result<Self> {
-        let sums = OWN_SUMS + memory + memory * memory;
-        let history = History::new(2 * memory, length, sums).ok_or_else(|| {
+        let (own_rows, table) = if length <= SHORT { (2, 0) } else { (0, memory * memory) };
+        let sums = OWN_SUMS + memory + table;
+        let history = History::new(2 * memory + own_rows, length, sums).ok_or_else(|| {
             fault!(InvalidInput, "no memory for {memory} L-BFGS pairs of {length} entries; use fewer")
         })?;
         let mut this = Self {
@@ -94,9 +97,14 @@ impl<T: Scalar> Pairs<T> {
     }
 
     /// Keeps a step, with its y multiplied by `stiffness`.
-    #[inline(never)]
+    #[inline]
     pub(in crate::direction) fn learn(&mut self, secant: &Secant<'_, impl Parameters<Scalar = T>>, stiffness: f64) {
-        let (row, ends, is_penalized) = (self.push(), secant.ends(), secant.free.is_some());
+        self.keep(secant.ends(), stiffness, secant.free.is_some());
+    }
+
+    #[inline(never)]
+    fn keep(&mut self, ends: [&[T]; 4], stiffness: f64, is_penalized: bool) {
+        let row = self.push();
         self.steps += 1;
         let is_learning = matches!(self.first_matrix, FirstMatrix::LearnedAfter(plain) if self.steps > plain);
         if is_learning {
@@ -115,21 +123,79 @@ impl<T: Scalar> Pairs<T> {
         }
     }
 
-    #[inline(never)]
+    #[inline]
     pub(in crate::direction) fn direct<P: Parameters<Scalar = T>>(&mut self, at: Position<'_, P>, direction: &mut P) {
         let (gradient, out) = (at.gradient.entries(), direction.entries_mut());
         if !self.is_scaled() {
             let is_first = self.s_rows.is_empty();
             self.diagonal.guess(is_first.then(|| at.x.entries()), gradient, at.gradient_norm);
         }
-        self.measure(gradient, at.free, out);
+        if gradient.len() <= SHORT {
+            self.direct_short(gradient, at.free, out);
+        } else {
+            self.direct_long(gradient, at.free, out);
+        }
+    }
+
+    /// The textbook recursion. In place of a table, the tile's sums hold each slot's ρ.
+    #[inline(never)]
+    fn direct_short(&mut self, gradient: &[T], free: Option<&[bool]>, out: &mut [T]) {
+        let Self { history, s_rows, unmeasured, free: was_free, diagonal, alphas, .. } = self;
+        let Some(Tile { run, mut rows, sums }) = history.single_tile() else { return };
+        let (work, count, rhos) = (2 * self.memory, s_rows.len(), &mut sums[OWN_SUMS..]);
+        let [v, ones] = rows.pair_mut(work);
+        v.copy_from_slice(gradient);
+        if let Some(free) = free.filter(|free| **free != was_free[..]) {
+            was_free.copy_from_slice(free);
+            ones.iter_mut().zip(free).for_each(|(one, &free)| *one = if free { T::one() } else { T::zero() });
+            *unmeasured = count;
+        }
+        for (age, &row) in s_rows.iter().enumerate().take(core::mem::take(unmeasured).max(1)) {
+            let (s, mut y) = (rows.get(row), rows.get(row + 1));
+            if let Some(free) = free {
+                vector::masked(out, y, free);
+                y = out;
+            }
+            rhos[row / 2] = rho::<T>(if age == 0 && matches!(self.first_matrix, FirstMatrix::LearnedAfter(_)) {
+                let [sy, square] = diagonal.products(run.clone(), s, y);
+                diagonal.rescale(sy / square);
+                sy
+            } else {
+                // It adds in the same order, so that ρ does not depend on when a pair is measured.
+                sweep([], [s, y], |_, [s, y]| [s * y])[0]
+            });
+        }
+        let (v, oldest) = ((work, free.is_some()), count.saturating_sub(1));
+        rows.chain(
+            v,
+            count,
+            |age| [s_rows[age], s_rows[age] + 1],
+            |age, product| {
+                alphas[age] = rhos[s_rows[age] / 2] * product;
+                -alphas[age]
+            },
+        );
+        diagonal.negated_product(run, rows.pair_mut(work)[0]);
+        // The vector is now -r.
+        rows.chain(
+            v,
+            count,
+            |link| [s_rows[oldest - link] + 1, s_rows[oldest - link]],
+            |link, product| -alphas[oldest - link] - rhos[s_rows[oldest - link] / 2] * product,
+        );
+        out.copy_from_slice(rows.get(work));
+    }
+
+    #[inline(never)]
+    fn direct_long(&mut self, gradient: &[T], free: Option<&[bool]>, out: &mut [T]) {
+        self.measure(gradient, free, out);
         self.first_loop();
         let Self { history, y_rows, weights, diagonal, .. } = self;
         history.pass(out, &|Tile { run, rows, sums }, out| {
             out.copy_from_slice(&gradient[run.clone()]);
             rows.combine(out, y_rows, weights);
-            diagonal.negated_product(run.clone(), out);
-            at.free.inspect(|free| vector::mask(out, &free[run]));
+            free.inspect(|free| vector::mask(out, &free[run.clone()]));
+            diagonal.negated_product(run, out);
             rows.dots(out, y_rows, &mut sums[OWN_SUMS..]);
         });
         self.second_loop();
@@ -147,16 +213,18 @@ impl<T: Scalar> Pairs<T> {
             for (age, &row) in y_rows.iter().enumerate().take(columns) {
                 let mut y = rows.get(row);
                 if let Some(free) = free {
-                    masked.copy_from_slice(y);
-                    vector::mask(masked, free);
+                    vector::masked(masked, y, free);
                     y = masked;
                 }
-                rows.dots(y, &s_rows[age..], &mut sums[OWN_SUMS + *memory * (1 + row / 2)..]);
+                let (own, table) = sums.split_at_mut(OWN_SUMS + *memory);
+                let column = &mut table[*memory * (row / 2)..];
                 if age == 0 {
-                    sums[0] = diagonal.square(run.clone(), y);
+                    [_, own[0]] = diagonal.products(run.clone(), rows.get(row - 1), y);
+                    rows.double_dots([y, &gradient[run.clone()]], s_rows, [column, &mut own[OWN_SUMS..]]);
+                } else {
+                    rows.dots(y, &s_rows[age..], column);
                 }
             }
-            rows.dots(&gradient[run], s_rows, &mut sums[OWN_SUMS..]);
         });
         *unmeasured = 0;
         free.inspect(|free| was_free.copy_from_slice(free));
