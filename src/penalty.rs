@@ -3,11 +3,14 @@
 //! Clipping or shrinking after an arbitrary direction converges to the wrong point. Instead the direction gets the
 //! smallest subgradient, which is zero only at the optimum, and the step stays in the box where the penalty is linear.
 
+mod passes;
+
 use crate::archive::{Archive, checksum};
 use crate::error::{Result, require, require_non_negative};
 use crate::kernel::{sweep, vector};
 use crate::parameters::{Parameters, Scalar};
 use alloc::{vec, vec::Vec};
+use passes::{clip, is_blocked};
 
 /// A setting with one number for each entry, or one for all.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +52,7 @@ pub(crate) struct ActiveSet<P: Parameters> {
     lower: Vec<P::Scalar>,
     upper: Vec<P::Scalar>,
     weights: Vec<P::Scalar>,
+    has_l1: bool,
     /// The box in which the penalty is linear. It pins an entry that is optimal where it is.
     low: Vec<P::Scalar>,
     high: Vec<P::Scalar>,
@@ -78,18 +82,6 @@ impl Move {
     }
 }
 
-/// Keeps NaN, unlike `min` and `max`, and cannot panic, unlike `clamp`.
-#[inline(always)]
-fn clip<T: Scalar>(value: T, low: T, high: T) -> T {
-    let value = if value < low { low } else { value };
-    if value > high { high } else { value }
-}
-
-#[inline(always)]
-fn is_blocked<T: Scalar>(x: T, direction: T, low: T, high: T) -> bool {
-    ((x <= low) & (direction < T::zero())) | ((x >= high) & (direction > T::zero()))
-}
-
 impl<P: Parameters<Scalar = T>, T: Scalar> ActiveSet<P> {
     fn new(penalty: &Penalty, x: &mut P) -> Result<Self> {
         let (n, bounds) = (x.entries().len(), penalty.bounds.as_ref());
@@ -110,6 +102,7 @@ impl<P: Parameters<Scalar = T>, T: Scalar> ActiveSet<P> {
             lower,
             upper,
             weights,
+            has_l1: penalty.l1.is_some(),
             low,
             high,
             reduced: x.clone(),
@@ -207,27 +200,10 @@ impl<P: Parameters<Scalar = T>, T: Scalar> ActiveSet<P> {
     pub(crate) fn reduce(&mut self, x: &[T], gradient: &[T]) -> f64 {
         let outputs = [self.reduced.entries_mut(), &mut self.low, &mut self.high];
         let inputs = [x, gradient, &self.lower, &self.upper, &self.weights];
-        let [squares] = sweep(outputs, inputs, |[reduced, low, high], [x, g, lower, upper, weight]| {
-            let zero = T::zero();
-            let rightwards = if x >= zero { g + weight } else { g - weight };
-            let leftwards = if x > zero { g + weight } else { g - weight };
-            let down = if (leftwards > zero) & (x > lower) { leftwards } else { zero };
-            *reduced = if (rightwards < zero) & (x < upper) { rightwards } else { down };
-            let (kinked, positive) = (weight > zero, (x > zero) | ((x == zero) & (*reduced < zero)));
-            let pinned = (*reduced == zero) & ((x <= lower) | (x >= upper) | (kinked & (x == zero)));
-            let floor = if kinked & positive & (lower < zero) { zero } else { lower };
-            let ceiling = if kinked & !positive & (upper > zero) { zero } else { upper };
-            (*low, *high) = (if pinned { x } else { floor }, if pinned { x } else { ceiling });
-            [*reduced * *reduced]
-        });
-        self.flipped.clear();
-        for (i, ((free, low), high)) in self.free.iter_mut().zip(&self.low).zip(&self.high).enumerate() {
-            if *free != (low < high) {
-                *free = !*free;
-                self.flipped.push(i);
-            }
-        }
-        vector::norm_from(squares, self.reduced.entries())
+        let reduce = if self.has_l1 { passes::reduce::<T, true> } else { passes::reduce::<T, false> };
+        let norm = reduce(outputs, inputs);
+        passes::free_open(&mut self.free, &mut self.flipped, &self.low, &self.high);
+        norm
     }
 
     /// Zeroes the entries of `direction` that the box stops at once.
@@ -241,6 +217,9 @@ impl<P: Parameters<Scalar = T>, T: Scalar> ActiveSet<P> {
     /// Pins the free entries that `direction` pushes straight out of the box. Returns whether there were any.
     pub(crate) fn pin_blocked(&mut self, x: &[T], direction: &[T]) -> bool {
         self.flipped.clear();
+        if !passes::is_any_blocked(x, direction, &self.low, &self.high) {
+            return false;
+        }
         for (i, (&x, &d)) in x.iter().zip(direction).enumerate() {
             if self.free[i] & is_blocked(x, d, self.low[i], self.high[i]) {
                 (self.low[i], self.high[i], self.reduced.entries_mut()[i]) = (x, x, T::zero());
@@ -261,13 +240,8 @@ impl<P: Parameters<Scalar = T>, T: Scalar> ActiveSet<P> {
     /// `to = clip(from + size·direction)`.
     pub(crate) fn advance(&self, to: &mut [T], from: &[T], size: T, direction: &[T]) -> Move {
         let inputs = [from, direction, self.reduced.entries(), &self.low, &self.high, &self.weights];
-        let [predicted, penalty, penalty_change, stopped] =
-            sweep([to], inputs, move |[to], [from, d, g, low, high, weight]| {
-                let free = from + size * d;
-                *to = clip(free, low, high);
-                let stopped = if (*to != free) & (*to != from) { T::one() } else { T::zero() };
-                [g * (*to - from), weight * to.abs(), weight * (to.abs() - from.abs()), stopped]
-            });
+        let advance = if self.has_l1 { passes::advance::<T, true> } else { passes::advance::<T, false> };
+        let [predicted, penalty, penalty_change, stopped] = advance(to, size, inputs);
         Move { predicted, penalty, penalty_change, bent: stopped > 0.0 }
     }
 }
