@@ -107,6 +107,9 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> LineFunction<'r, 'a, F, B>
         let step = if let Some((direction, state)) = fused {
             let at = Position::reduced(&self.current.x, &self.current.gradient, self.current.norm, None);
             let predicted = direction.fused_step(state, at, Scalar::narrow(size), &mut self.buffers.trial.x);
+            if (f64::MIN..0.0).contains(&predicted) {
+                return Some(true);
+            }
             self.if_finite(Move::plain(predicted))
         } else {
             self.place(size)
@@ -157,7 +160,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> LineFunction<'r, 'a, F, B>
     }
 
     /// The trial at the point that was placed, given its `value`, but without its slope.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn compare(&self, size: f64, step: &Move, value: f64) -> Result<Trial, Interrupt> {
         if value == f64::NEG_INFINITY {
             return Err(failure::infinite_value(self.evaluator.is_maximizing()).into());
@@ -180,7 +183,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> LineFunction<'r, 'a, F, B>
     }
 
     /// Evaluates the point that was placed.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn measure(&mut self, size: f64, step: &Move) -> Result<Trial, Interrupt> {
         let (at, from) = (&mut self.buffers.trial, self.current.x.entries());
         self.evaluator.value_and_gradient(at, self.active, step.penalty)?;
@@ -249,7 +252,7 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Path<F> for LineFunction<'_, '_, F
         first_size(self.current.x.entries(), self.buffers.direction.entries())
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn trial(&mut self, size: f64) -> Result<Option<Trial>, Interrupt> {
         if !(size > 0.0) {
             return Ok(None);
