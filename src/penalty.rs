@@ -4,32 +4,15 @@
 //! smallest subgradient, which is zero only at the optimum, and the step stays in the box where the penalty is linear.
 
 mod passes;
+mod terms;
 
-use crate::archive::{Archive, checksum};
-use crate::error::{Result, require, require_non_negative};
-use crate::kernel::{sweep, vector};
+pub(crate) use terms::PerEntry;
+
+use crate::archive::Archive;
+use crate::error::Result;
 use crate::parameters::{Parameters, Scalar};
 use alloc::{vec, vec::Vec};
-use passes::{clip, is_blocked};
-
-/// A setting with one number for each entry, or one for all.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum PerEntry {
-    All(f64),
-    Each(Vec<f64>),
-}
-
-impl PerEntry {
-    pub(crate) fn spread<T: Scalar>(setting: Option<&Self>, absent: f64, name: &str, length: usize) -> Result<Vec<T>> {
-        match setting.unwrap_or(&Self::All(absent)) {
-            Self::All(value) => Ok(vec![T::narrow(*value); length]),
-            Self::Each(values) => {
-                require!(values.len() == length, "there are {} {name} for a point of {length} entries", values.len());
-                Ok(values.iter().map(|&value| T::narrow(value)).collect())
-            }
-        }
-    }
-}
+use terms::Terms;
 
 /// The caller's settings.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -49,10 +32,7 @@ impl Penalty {
 /// The penalty as one run sees it, around its current point.
 #[derive(Debug)]
 pub(crate) struct ActiveSet<P: Parameters> {
-    lower: Vec<P::Scalar>,
-    upper: Vec<P::Scalar>,
-    weights: Vec<P::Scalar>,
-    has_l1: bool,
+    terms: Terms<P::Scalar>,
     /// The box in which the penalty is linear. It pins an entry that is optimal where it is.
     low: Vec<P::Scalar>,
     high: Vec<P::Scalar>,
@@ -84,35 +64,14 @@ impl Move {
 
 impl<P: Parameters<Scalar = T>, T: Scalar> ActiveSet<P> {
     fn new(penalty: &Penalty, x: &mut P) -> Result<Self> {
-        let (n, bounds) = (x.entries().len(), penalty.bounds.as_ref());
-        let lower: Vec<T> = PerEntry::spread(bounds.map(|b| &b[0]), f64::NEG_INFINITY, "lower bounds", n)?;
-        let upper: Vec<T> = PerEntry::spread(bounds.map(|b| &b[1]), f64::INFINITY, "upper bounds", n)?;
-        let weights: Vec<T> = PerEntry::spread(penalty.l1.as_ref(), 0.0, "L1 weights", n)?;
-        for (i, x) in x.entries_mut().iter_mut().enumerate() {
-            let (low, high) = (lower[i], upper[i]);
-            require!(
-                low <= high && low < T::infinity() && high > T::neg_infinity(),
-                "the bounds of entry {i}, from {low} to {high}, hold no number"
-            );
-            require_non_negative("an L1 weight", weights[i].widen())?;
-            *x = clip(*x, low, high);
-        }
-        let (low, high) = (lower.clone(), upper.clone());
-        Ok(Self {
-            lower,
-            upper,
-            weights,
-            has_l1: penalty.l1.is_some(),
-            low,
-            high,
-            reduced: x.clone(),
-            free: vec![true; n],
-            flipped: Vec::with_capacity(n),
-        })
+        let (n, terms) =
+            (x.entries().len(), Terms::new(penalty.bounds.as_ref(), penalty.l1.as_ref(), x.entries_mut())?);
+        let (low, high) = (terms.bounds().0.to_vec(), terms.bounds().1.to_vec());
+        Ok(Self { terms, low, high, reduced: x.clone(), free: vec![true; n], flipped: Vec::with_capacity(n) })
     }
 
     pub(crate) fn bounds(&self) -> (&[T], &[T]) {
-        (&self.lower, &self.upper)
+        self.terms.bounds()
     }
 
     /// The smallest subgradient.
@@ -133,28 +92,12 @@ impl<P: Parameters<Scalar = T>, T: Scalar> ActiveSet<P> {
     /// The box around `x` in which any penalty is linear, and the L1 term's slopes there, which it adds to `gradient`.
     /// An entry at zero gets the side on which the value rises less.
     pub(crate) fn linear_box(this: Option<&Self>, x: &[f64], gradient: &mut [f64]) -> ([Vec<f64>; 2], Vec<f64>) {
-        let [mut lower, mut upper] = [f64::NEG_INFINITY, f64::INFINITY].map(|side| vec![side; x.len()]);
-        let Some(this) = this else { return ([lower, upper], Vec::new()) };
-        vector::convert(&mut lower, &this.lower);
-        vector::convert(&mut upper, &this.upper);
-        let mut slopes = vec![0.0; x.len()];
-        for (i, weight) in
-            this.weights.iter().map(|weight| weight.widen()).enumerate().filter(|(_, weight)| *weight > 0.0)
-        {
-            if x[i] > 0.0 || (x[i] == 0.0 && upper[i] > 0.0 && (gradient[i] <= 0.0 || lower[i] == 0.0)) {
-                (lower[i], slopes[i]) = (lower[i].max(0.0), weight);
-            } else {
-                (upper[i], slopes[i]) = (upper[i].min(0.0), -weight);
-            }
-            gradient[i] += slopes[i];
-        }
-        ([lower, upper], slopes)
+        Terms::linear_box(this.map(|this| &this.terms), x, gradient)
     }
 
     /// Saves or loads the set around `x`. Returns whether the saved bounds and weights are these, as far as is known.
     pub(crate) fn record(&mut self, x: &[T], gradient: &[T], archive: &mut Archive) -> bool {
-        let settings = self.lower.iter().chain(&self.upper).chain(&self.weights);
-        let own = checksum(settings.map(|setting| setting.widen().to_bits()));
+        let own = self.terms.checksum();
         let (mut saved, mut is_flipped) = ([own], vec![false; x.len()]);
         self.flipped.iter().for_each(|&i| is_flipped[i] = true);
         archive.flags("penalty.flipped", &mut is_flipped);
@@ -168,79 +111,57 @@ impl<P: Parameters<Scalar = T>, T: Scalar> ActiveSet<P> {
     }
 
     pub(crate) fn contains(&self, x: &[T]) -> bool {
-        x.iter().zip(&self.lower).zip(&self.upper).all(|((x, lower), upper)| lower <= x && x <= upper)
+        self.terms.contains(x)
     }
 
     /// Moves `x` inside the bounds.
     pub(crate) fn confine(&self, x: &mut [T]) {
-        sweep([x], [&self.lower, &self.upper], |[x], [lower, upper]| {
-            *x = clip(*x, lower, upper);
-            []
-        });
+        self.terms.confine(x);
     }
 
     /// The L1 term.
     pub(crate) fn penalty(&self, x: &[T]) -> f64 {
-        sweep([], [x, &self.weights], |_, [x, weight]| [weight * x.abs()])[0]
+        self.terms.penalty(x)
     }
 
-    /// Zeroes infinite slopes that only press an entry against its bound, as that of √x does at 0.
-    /// Returns the norm of what is left.
-    #[cold]
+    /// See [`Terms::mask_active_bounds`].
     pub(crate) fn mask_active_bounds(&self, x: &[T], gradient: &mut [T]) -> f64 {
-        for (i, g) in gradient.iter_mut().enumerate() {
-            if g.is_infinite() && x[i] == if *g > T::zero() { self.lower[i] } else { self.upper[i] } {
-                *g = T::zero();
-            }
-        }
-        vector::norm(gradient)
+        self.terms.mask_active_bounds(x, gradient)
     }
 
     /// Centres the set on `x`, and returns the norm of the smallest subgradient.
     pub(crate) fn reduce(&mut self, x: &[T], gradient: &[T]) -> f64 {
         let outputs = [self.reduced.entries_mut(), &mut self.low, &mut self.high];
-        let inputs = [x, gradient, &self.lower, &self.upper, &self.weights];
-        let reduce = if self.has_l1 { passes::reduce::<T, true> } else { passes::reduce::<T, false> };
-        let norm = reduce(outputs, inputs);
+        let ((lower, upper), weights) = (self.terms.bounds(), self.terms.weights());
+        let reduce = if self.terms.has_l1() { passes::reduce::<T, true> } else { passes::reduce::<T, false> };
+        let norm = reduce(outputs, [x, gradient, lower, upper, weights]);
         passes::free_open(&mut self.free, &mut self.flipped, &self.low, &self.high);
         norm
     }
 
     /// Zeroes the entries of `direction` that the box stops at once.
     pub(crate) fn restrict(&self, x: &[T], direction: &mut [T]) {
-        sweep([direction], [x, &self.low, &self.high], |[d], [x, low, high]| {
-            *d = if is_blocked(x, *d, low, high) { T::zero() } else { *d };
-            []
-        });
+        passes::restrict(direction, [x, &self.low, &self.high]);
     }
 
     /// Pins the free entries that `direction` pushes straight out of the box. Returns whether there were any.
     pub(crate) fn pin_blocked(&mut self, x: &[T], direction: &[T]) -> bool {
-        self.flipped.clear();
-        if !passes::is_any_blocked(x, direction, &self.low, &self.high) {
-            return false;
-        }
-        for (i, (&x, &d)) in x.iter().zip(direction).enumerate() {
-            if self.free[i] & is_blocked(x, d, self.low[i], self.high[i]) {
-                (self.low[i], self.high[i], self.reduced.entries_mut()[i]) = (x, x, T::zero());
-                self.free[i] = false;
-                self.flipped.push(i);
-            }
+        passes::list_blocked(&mut self.flipped, [x, direction, &self.low, &self.high]);
+        for &i in &self.flipped {
+            (self.low[i], self.high[i], self.reduced.entries_mut()[i], self.free[i]) = (x[i], x[i], T::zero(), false);
         }
         !self.flipped.is_empty()
     }
 
     /// A size just past that at which the box first stops an entry.
     pub(crate) fn first_bend(&self, x: &[T], direction: &[T]) -> f64 {
-        let sizes = (0..x.len())
-            .map(|i| (if direction[i] < T::zero() { self.low[i] } else { self.high[i] } - x[i]) / direction[i]);
-        (1.0 + 4.0 * T::PRECISION) * sizes.filter(|size| *size > T::zero()).fold(T::infinity(), T::min).widen()
+        passes::first_bend([x, direction, &self.low, &self.high])
     }
 
     /// `to = clip(from + size·direction)`.
     pub(crate) fn advance(&self, to: &mut [T], from: &[T], size: T, direction: &[T]) -> Move {
-        let inputs = [from, direction, self.reduced.entries(), &self.low, &self.high, &self.weights];
-        let advance = if self.has_l1 { passes::advance::<T, true> } else { passes::advance::<T, false> };
+        let inputs = [from, direction, self.reduced.entries(), &self.low, &self.high, self.terms.weights()];
+        let advance = if self.terms.has_l1() { passes::advance::<T, true> } else { passes::advance::<T, false> };
         let [predicted, penalty, penalty_change, stopped] = advance(to, size, inputs);
         Move { predicted, penalty, penalty_change, bent: stopped > 0.0 }
     }

@@ -1,4 +1,5 @@
-//! The passes that each step makes under a penalty. Without `HAS_L1` they neither read the weights nor work on them.
+//! The passes that a step makes under a penalty. Each is compiled once for a scalar, whatever the type of the point.
+//! Without `HAS_L1` they neither read the weights nor work on them.
 
 use crate::kernel::{sweep, vector};
 use crate::parameters::Scalar;
@@ -12,19 +13,37 @@ pub(super) fn clip<T: Scalar>(value: T, low: T, high: T) -> T {
 }
 
 #[inline(always)]
-pub(super) fn is_blocked<T: Scalar>(x: T, direction: T, low: T, high: T) -> bool {
+fn is_blocked<T: Scalar>(x: T, direction: T, low: T, high: T) -> bool {
     ((x <= low) & (direction < T::zero())) | ((x >= high) & (direction > T::zero()))
 }
 
-/// Whether `direction` pushes any entry that is free straight out of its box.
-pub(super) fn is_any_blocked<T: Scalar>(x: &[T], direction: &[T], low: &[T], high: &[T]) -> bool {
-    let [count] = sweep([], [x, direction, low, high], |_, [x, d, low, high]| {
-        [if (low < high) & is_blocked(x, d, low, high) { T::one() } else { T::zero() }]
+/// Lists the free entries that the direction pushes straight out of their box.
+#[inline(never)]
+pub(super) fn list_blocked<T: Scalar>(list: &mut Vec<usize>, inputs: [&[T]; 4]) {
+    let is_listed = |[x, direction, low, high]: [T; 4]| (low < high) & is_blocked(x, direction, low, high);
+    list.clear();
+    // Most often there is none, which a vectorized pass finds out sooner.
+    if sweep([], inputs, move |_, entries| [if is_listed(entries) { T::one() } else { T::zero() }]) != [0.0] {
+        list.extend((0..inputs[0].len()).filter(|&i| is_listed(inputs.map(|input| input[i]))));
+    }
+}
+
+#[inline(never)]
+pub(super) fn restrict<T: Scalar>(direction: &mut [T], inputs: [&[T]; 3]) {
+    sweep([direction], inputs, |[d], [x, low, high]| {
+        *d = if is_blocked(x, *d, low, high) { T::zero() } else { *d };
+        []
     });
-    count > 0.0
+}
+
+#[inline(never)]
+pub(super) fn first_bend<T: Scalar>([x, direction, low, high]: [&[T]; 4]) -> f64 {
+    let sizes = (0..x.len()).map(|i| (if direction[i] < T::zero() { low[i] } else { high[i] } - x[i]) / direction[i]);
+    (1.0 + 4.0 * T::PRECISION) * sizes.filter(|size| *size > T::zero()).fold(T::infinity(), T::min).widen()
 }
 
 /// Writes the smallest subgradient and the box in which the penalty is linear. Returns the subgradient's norm.
+#[inline(never)]
 pub(super) fn reduce<T: Scalar, const HAS_L1: bool>([reduced, low, high]: [&mut [T]; 3], inputs: [&[T]; 5]) -> f64 {
     let [squares] = sweep([reduced, low, high], inputs, |[reduced, low, high], [x, g, lower, upper, weight]| {
         let zero = T::zero();
@@ -43,6 +62,7 @@ pub(super) fn reduce<T: Scalar, const HAS_L1: bool>([reduced, low, high]: [&mut 
 }
 
 /// Frees exactly the entries whose box is more than a point, and lists those that this changes.
+#[inline(never)]
 pub(super) fn free_open<T: Scalar>(free: &mut [bool], flipped: &mut Vec<usize>, low: &[T], high: &[T]) {
     /// Few entries change, so this many are compared at once.
     const BLOCK: usize = 64;
@@ -63,6 +83,7 @@ pub(super) fn free_open<T: Scalar>(free: &mut [bool], flipped: &mut Vec<usize>, 
 
 /// `to = clip(from + size·direction)`. Returns the predicted change, the L1 term and its change, and how many entries
 /// were stopped on their way.
+#[inline(never)]
 pub(super) fn advance<T: Scalar, const HAS_L1: bool>(to: &mut [T], size: T, inputs: [&[T]; 6]) -> [f64; 4] {
     sweep([to], inputs, move |[to], [from, d, g, low, high, weight]| {
         let free = from + size * d;

@@ -7,7 +7,7 @@ use crate::magnitude::Magnitudes;
 use crate::parameters::{Parameters, Scalar};
 use alloc::{vec, vec::Vec};
 use core::mem::needs_drop;
-use num_traits::{One, Zero};
+use num_traits::Zero;
 
 /// The estimate H of the inverse Hessian.
 #[derive(Debug)]
@@ -43,39 +43,14 @@ impl<P: Parameters> Inverse<P> {
     #[inline(always)]
     pub(in crate::direction) fn direct(&mut self, at: Position<'_, P>, first_matrix: Option<f64>, direction: &mut P) {
         if !self.filled {
-            self.fill(at.x.entries(), at.gradient.entries(), first_matrix);
+            fill(&mut self.matrix, at.x.entries(), at.gradient.entries(), first_matrix);
+            (self.filled, self.scaled) = (true, first_matrix.is_some());
         }
         // Until the matrix has a scale, a gradient of unit length keeps the direction in range.
         let factor = if self.scaled { -1.0 } else { cold_reciprocal(-at.gradient_norm) };
         square::product(direction.entries_mut(), &self.matrix, Scalar::narrow(factor), at.gradient.entries());
         if let Some(free) = at.free {
-            self.hold(free, direction.entries_mut());
-        }
-    }
-
-    fn fill(&mut self, x: &[P::Scalar], gradient: &[P::Scalar], first_matrix: Option<f64>) {
-        let magnitudes = Magnitudes::confirmed(x, gradient);
-        self.matrix.fill(Zero::zero());
-        for (diagonal, &entry) in self.matrix.iter_mut().step_by(x.len() + 1).zip(x) {
-            let size = magnitudes.relative(entry);
-            *diagonal = Scalar::narrow(first_matrix.unwrap_or(size * size));
-        }
-        (self.filled, self.scaled) = (true, first_matrix.is_some());
-    }
-
-    /// Turns `out` = Hg into the product with the inverse of the Hessian's free rows and columns,
-    /// by taking off H·λ for the multipliers λ that zero the other entries.
-    fn hold(&mut self, free: &[bool], out: &mut [P::Scalar]) {
-        let held = || (0..free.len()).filter(|&i| !free[i]);
-        let (n, count) = (free.len(), held().count());
-        let (block, multipliers) = (&mut self.block[..count * count], &mut self.step.entries_mut()[..count]);
-        for (k, i) in held().enumerate() {
-            multipliers[k] = out[i];
-            block[k * count..].iter_mut().zip(held()).for_each(|(entry, j)| *entry = self.matrix[i * n + j]);
-        }
-        square::solve(block, multipliers);
-        for (i, &multiplier) in held().zip(&*multipliers) {
-            vector::axpby(out, One::one(), -multiplier, &self.matrix[i * n..][..n]);
+            hold(&self.matrix, free, direction.entries_mut(), [&mut self.block, self.step.entries_mut()]);
         }
     }
 
@@ -119,6 +94,34 @@ impl<P: Parameters> Inverse<P> {
         archive.floats("bfgs.matrix", &mut self.matrix);
         archive.flag("bfgs.filled", &mut self.filled);
         archive.flag("bfgs.scaled", &mut self.scaled);
+    }
+}
+
+/// Writes the first matrix.
+#[inline(never)]
+fn fill<T: Scalar>(matrix: &mut [T], x: &[T], gradient: &[T], first_matrix: Option<f64>) {
+    let magnitudes = Magnitudes::confirmed(x, gradient);
+    matrix.fill(T::zero());
+    for (diagonal, &entry) in matrix.iter_mut().step_by(x.len() + 1).zip(x) {
+        let size = magnitudes.relative(entry);
+        *diagonal = T::narrow(first_matrix.unwrap_or(size * size));
+    }
+}
+
+/// Turns `out` = Hg into the product with the inverse of the Hessian's free rows and columns,
+/// by taking off H·λ for the multipliers λ that zero the other entries. The last argument is room to work in.
+#[inline(never)]
+fn hold<T: Scalar>(matrix: &[T], free: &[bool], out: &mut [T], [block, multipliers]: [&mut [T]; 2]) {
+    let held = || (0..free.len()).filter(|&i| !free[i]);
+    let (n, count) = (free.len(), held().count());
+    let (block, multipliers) = (&mut block[..count * count], &mut multipliers[..count]);
+    for (k, i) in held().enumerate() {
+        multipliers[k] = out[i];
+        block[k * count..].iter_mut().zip(held()).for_each(|(entry, j)| *entry = matrix[i * n + j]);
+    }
+    square::solve(block, multipliers);
+    for (i, &multiplier) in held().zip(&*multipliers) {
+        vector::axpby(out, T::one(), -multiplier, &matrix[i * n..][..n]);
     }
 }
 
