@@ -189,7 +189,8 @@ pub fn run(seed: u64) -> bool {
         let solution = outcome.expect("there is a minimum");
         let (calls, found) = (solution.evaluations, digits(&solution.x, &truth));
         is_right &= solution.converged() && found >= 6.0;
-        let early = to_six_digits.map_or("– | –".into(), |early| format!("{early} | {:.1}", calls as f64 / early as f64));
+        let early =
+            to_six_digits.map_or("– | –".into(), |early| format!("{early} | {:.1}", calls as f64 / early as f64));
         let peers = SCIPY_SETTINGS.map(|setting| scipy_cell(&likelihood, &truth, setting)).join(" | ");
         println!("| {} | {calls}, {found:.1} | {early} | {peers} |", likelihood.name);
     }
