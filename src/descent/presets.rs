@@ -26,7 +26,7 @@ use crate::step::{Backtracking, BarzilaiBorwein, Fixed, FullStep, Wolfe};
 /// # Ok::<(), downhill::Error>(())
 /// ```
 pub fn minimize<F: Differentiable + ?Sized>(objective: &F, start: F::Point) -> Result<Solution<F::Point>> {
-    GradientDescent::quasi_newton().minimize(objective, start)
+    GradientDescent::quasi_newton().minimize(erased(&objective), start)
 }
 
 /// Finds a local maximum, as [`minimize`] finds a minimum.
@@ -43,7 +43,12 @@ pub fn minimize<F: Differentiable + ?Sized>(objective: &F, start: F::Point) -> R
 /// # Ok::<(), downhill::Error>(())
 /// ```
 pub fn maximize<F: Differentiable + ?Sized>(objective: &F, start: F::Point) -> Result<Solution<F::Point>> {
-    GradientDescent::quasi_newton().maximize(objective, start)
+    GradientDescent::quasi_newton().maximize(erased(&objective), start)
+}
+
+/// All objectives with one type of point share one compiled loop, for an indirect call in each evaluation.
+fn erased<F: Differentiable>(objective: &F) -> &(dyn Differentiable<Point = F::Point> + '_) {
+    objective
 }
 
 impl GradientDescent {

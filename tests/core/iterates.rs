@@ -76,12 +76,25 @@ fn lbfgs_with_full_memory_is_dense_bfgs() {
         (1..x.len()).map(|i| (valley(&x[i - 1..=i], &mut link), g[i - 1] += link[0], g[i] += link[1]).0).sum()
     };
     // These lengths fall on both sides of a register and of a block of the history.
-    for n in [2, 7, 19, 530] {
+    for n in [2, 7, 19, 37, 643] {
         let start: Vec<f64> = (0..n).map(|i| f64::from(i).sin()).collect();
         let dense = GradientDescent::bfgs().direction(Bfgs::default().first_matrix(0.01));
         let limited = GradientDescent::lbfgs().direction(Lbfgs::new(15).first_matrix(0.01));
         assert_near("lbfgs", &iterates(limited, chain, &start, 15), &iterates(dense, chain, &start, 15), 1e-8);
     }
+}
+
+#[test]
+fn lbfgs_under_a_penalty_takes_the_same_steps_on_many_copies_of_a_problem() {
+    let pairs = |x: &[f64], g: &mut [f64]| x.chunks(2).zip(g.chunks_mut(2)).map(|(x, g)| valley(x, g)).sum();
+    // Short and long vectors take different forms of the recursion.
+    let [short, long] = [51, 125].map(|copies| {
+        let start: Vec<f64> = (0..10 * copies).map(|i| f64::from(i % 10).sin()).collect();
+        let optimizer = GradientDescent::lbfgs().direction(Lbfgs::new(7).first_matrix(0.002)).bounds(-0.9, 0.6).l1(0.5);
+        iterates(optimizer, pairs, &start, 12).chunks(start.len()).flat_map(|x| x[..10].to_vec()).collect::<Vec<_>>()
+    });
+    assert!(short.contains(&0.6));
+    assert_near("lbfgs", &long, &short, 1e-8);
 }
 
 #[test]

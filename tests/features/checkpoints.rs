@@ -103,6 +103,15 @@ mod resumes_to_the_same_bits {
     }
 
     #[test]
+    fn the_default_method_under_a_penalty_on_short_and_on_long_vectors() {
+        let optimizer = GradientDescent::quasi_newton().bounds(-0.9, 0.95).l1(0.5).stop(MaxIterations(6));
+        for n in [131, 700] {
+            let start: Vec<f64> = (0..n).map(|i| f64::from(i).sin()).collect();
+            assert_resumes(&(optimizer.clone(), valley()), &start);
+        }
+    }
+
+    #[test]
     fn rules_that_remember() {
         let rule = Plateau::new(2).min_change(0.05).or(PointChange(1e-3));
         assert_resumes(&(shuffled(2).stop(rule), line(10)), &START);
