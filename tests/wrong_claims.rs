@@ -33,10 +33,12 @@ struct Problem {
     noise: f64,
     /// The lower bounds, if there are any.
     lower: Vec<f64>,
+    /// Whether the shape has units of its own, which a shift would round away.
+    is_in_units: bool,
 }
 
 fn problem(shape: impl Fn(&[f64], &mut [f64]) -> f64 + 'static, start: Vec<f64>, truth: Truth) -> Problem {
-    Problem { shape: Box::new(shape), start, truth, noise: 0.0, lower: Vec::new() }
+    Problem { shape: Box::new(shape), start, truth, noise: 0.0, lower: Vec::new(), is_in_units: false }
 }
 
 fn normals(draws: &Draws, n: usize) -> Vec<f64> {
@@ -128,6 +130,20 @@ fn noisy(draws: &Draws, n: usize) -> Problem {
     let shape = rotated(draws, n, move |z: &[f64], g: &mut [f64]| bowl(&c, 0, z, g));
     let start = normals(draws, n).iter().map(|x| 3.0 * x).collect();
     Problem { noise, ..problem(shape, start, Truth::LeastOrNoClaim(0.0, (30.0 + 8.0 * n as f64) * noise)) }
+}
+
+/// A bowl with one pair of variables that act as an intercept and the slope of a raw timestamp.
+fn timestamp(draws: &Draws, n: usize) -> Problem {
+    let (n, epoch, span) = (n + 2, decades(draws, 3.0, 9.3), decades(draws, -3.0, -1.0));
+    let (c, centre) = (curvatures(draws, n), normals(draws, n));
+    let shape = move |x: &[f64], g: &mut [f64]| {
+        let mut z: Vec<f64> = x.iter().zip(&centre).map(|(x, centre)| x - centre).collect();
+        (z[0], z[1]) = (z[0] + epoch * x[1], span * epoch * x[1] - centre[1]);
+        let value = 1.0 + bowl(&c, 0, &z, g);
+        g[1] = epoch * (g[0] + span * g[1]);
+        value
+    };
+    Problem { is_in_units: true, ..problem(shape, vec![0.0; n], Truth::LeastOrNoClaim(1.0, 1e-8)) }
 }
 
 /// A bowl that is cut off by bounds through its lowest point, on which it may still slope.
@@ -242,7 +258,7 @@ fn solve<T: Scalar>(problem: &Problem, draws: &Draws, is_differenced: bool) -> R
     let (n, range) = (problem.start.len(), if size_of::<T>() == 8 { 1.0 } else { 0.3 });
     let (spread, common) = (range * [0.0, 1.0, 3.0, 6.0][(4.0 * draws.uniform()) as usize], decades(draws, -6.0, 6.0));
     let units: Vec<f64> = (0..n).map(|_| common.powf(range) * decades(draws, -spread, spread)).collect();
-    let shifts = if draws.uniform() < 0.5 { vec![0.0; n] } else { normals(draws, n) };
+    let shifts = if draws.uniform() < 0.5 || problem.is_in_units { vec![0.0; n] } else { normals(draws, n) };
     let (factor, offset) =
         (decades(draws, -12.0, 12.0).powf(range), [0.0, 0.0, 1.0, -100.0][(4.0 * draws.uniform()) as usize]);
     let to_units = |z: &[f64]| (0..n).map(|i| T::narrow((z[i] + shifts[i]) * units[i])).collect::<Vec<_>>();
@@ -383,4 +399,9 @@ fn slopes_that_saturate_make_no_claim() {
 #[test]
 fn curves_of_minima_raise_no_alarm() {
     hunt("redundant fits", redundant_fit);
+}
+
+#[test]
+fn raw_timestamps_are_fitted() {
+    hunt("timestamps", timestamp);
 }

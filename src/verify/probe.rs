@@ -72,16 +72,17 @@ impl Probe {
             || self.curvature <= space.first_share() * space.scale()
     }
 
-    /// Counts as noise what rounding x does to the value, if the probe moved its variables by equal parts.
+    /// Counts as noise what rounding x does to the value, by each variable's part in the curvature.
     ///
     /// The loss rounds what it computes from x, which is as if each variable were off by some hundred units in its last
     /// place. No probe can check a gradient over less.
     pub(super) fn add_rounding(&self, space: &mut Neighbourhood) {
-        let (epsilon, moved) =
-            (space.epsilon(), self.step.iter().zip(&space.centre().x).filter(|(step, _)| **step != 0.0));
-        let share = moved.clone().map(|(step, x)| (epsilon * x / step).powi(2)).sum::<f64>() / moved.count() as f64;
+        let (epsilon, x) = (space.epsilon(), &space.centre().x);
+        let rounding =
+            |i: usize| (self.step[i] * self.gradient_change[i]).abs() * (epsilon * x[i] / self.step[i]).powi(2);
+        let rounding: f64 = (0..x.len()).filter(|&i| self.step[i] != 0.0).map(rounding).sum();
         if self.is_bowl(space) {
-            space.add_noise(self.curvature * (share / Float::cbrt(epsilon)).min(MOST_ROUNDING));
+            space.add_noise((rounding / Float::cbrt(epsilon)).min(MOST_ROUNDING * self.curvature));
         }
     }
 

@@ -9,6 +9,10 @@ use crate::parameters::Scalar;
 use alloc::vec::Vec;
 use core::ops::Range;
 
+/// The share of each update that is taken. The whole of it chases the coupling between variables, and costs a fifth more
+/// evaluations on Rosenbrock's function.
+const DAMPING: f64 = 0.5;
+
 /// H₀ = γ / b, entry by entry.
 #[derive(Debug)]
 pub(super) struct Diagonal<T> {
@@ -84,11 +88,11 @@ impl<T: Scalar> Diagonal<T> {
         sweep([], [s, y, &self.curvatures[run]], move |_, entries| terms(entries))
     }
 
-    /// Takes the diagonal of the BFGS update by the pair at `row`, given its s·y and its [`squares`](Self::squares).
+    /// Moves towards the diagonal of the BFGS update by the pair at `row`, given its s·y and its [`squares`](Self::squares).
     /// Gilbert and Lemaréchal, *Some numerical experiments with variable-storage quasi-Newton algorithms*, 1989.
     pub(super) fn learn(&mut self, history: &mut History<T>, row: usize, sums: [f64; 3], is_penalized: bool) {
         let [sy, y_squares, s_squares] = sums;
-        let factors = [y_squares / sy / self.gamma, 1.0 / y_squares, 1.0 / s_squares].map(T::narrow);
+        let factors = [y_squares / sy / self.gamma, DAMPING / y_squares, DAMPING / s_squares].map(T::narrow);
         if !factors.iter().all(|factor| factor.is_normal() && *factor > T::zero()) {
             return;
         }
@@ -96,9 +100,8 @@ impl<T: Scalar> Diagonal<T> {
         history.pass(&mut self.curvatures, &|Tile { rows, .. }, curvatures| {
             sweep([curvatures], [rows.get(row), rows.get(row + 1)], move |[b], [s, y]| {
                 let [of_y, of_s] = terms([s, y, *b]);
-                // Where one entry is the whole step, the subtraction leaves only rounding.
-                let kept = (T::one() - per_s * of_s).max(T::epsilon());
-                *b = (level * *b * (kept + per_y * of_y))
+
+                *b = (level * *b * (T::one() - per_s * of_s + per_y * of_y))
                     .max(T::min_positive_value())
                     .min(num_traits::Float::max_value());
                 []
