@@ -16,6 +16,9 @@ use core::mem::swap;
 
 /// The share of its own magnitude by which the first step moves a variable.
 const FIRST_MOVE: f64 = 0.3;
+/// In a box, a bolder one finds the active bounds sooner. With few variables it would jump between basins.
+const FIRST_MOVE_IN_BOX: f64 = 1.0;
+const FEW_VARIABLES: usize = 32;
 
 /// About ε^⅓: a step of this share of x is so short that slopes describe it better than noisy values do.
 const fn short_step<T: Scalar>() -> f64 {
@@ -249,7 +252,7 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Path<F> for LineFunction<'_, '_, F
         if self.hints.suggestion > 0.0 {
             return self.hints.suggestion;
         }
-        first_size(self.current.x.entries(), self.buffers.direction.entries())
+        first_size(self.current.x.entries(), self.buffers.direction.entries(), self.active.map(ActiveSet::bounds))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -296,12 +299,15 @@ impl<F: Differentiable + ?Sized, B: Batch<F>> Path<F> for LineFunction<'_, '_, F
 
 /// A size that moves no variable by more than a share of its magnitude.
 #[inline(never)]
-fn first_size<T: Scalar>(x: &[T], direction: &[T]) -> f64 {
+fn first_size<T: Scalar>(x: &[T], direction: &[T], bounds: Option<(&[T], &[T])>) -> f64 {
+    let is_boxed = bounds
+        .filter(|_| x.len() > FEW_VARIABLES)
+        .is_some_and(|(lower, upper)| lower.iter().chain(upper).all(|bound| bound.is_finite()));
     let magnitudes = Magnitudes::of(x);
     let speed = if magnitudes.is_uniform() {
         vector::largest(direction)
     } else {
         direction.iter().zip(x).fold(0.0, |speed, (d, &x)| f64::max(speed, d.widen().abs() / magnitudes.relative(x)))
     };
-    FIRST_MOVE * magnitudes.typical() / speed
+    (if is_boxed { FIRST_MOVE_IN_BOX } else { FIRST_MOVE }) * magnitudes.typical() / speed
 }
