@@ -5,7 +5,7 @@
 
 Without names it runs those in problems.txt. Every run is cut off at 10,000 evaluations. A problem is solved once the
 value is within six digits of the least that any method found. SciPy's count is the better of L-BFGS-B's and, for up
-to 1,000 unbounded variables, BFGS's, both without tolerances.
+to 200 unbounded variables, BFGS's, both without tolerances.
 """
 
 import contextlib
@@ -23,7 +23,7 @@ from scipy import optimize
 
 HERE = Path(__file__).resolve().parent
 MOST_EVALUATIONS = 10_000
-MOST_DENSE = 1_000
+MOST_DENSE = 200
 
 
 class CutOff(Exception):

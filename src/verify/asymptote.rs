@@ -81,8 +81,11 @@ fn was_driven_along(space: &mut Neighbourhood, across: &Basis, open: &Sample, ot
     }
     let mut is_curved = false;
     for end in [edge, open] {
-        let chord = space.look(0.5, &space.offset(&end.x))?;
-        is_curved |= chord.change > OPEN * end.change.max(space.levels().least);
+        let way = space.offset(&end.x);
+        let chord = space.look(0.5, &way)?;
+        // Far out, a straight valley's own rounding lifts it.
+        is_curved |= chord.change > OPEN * end.change.max(space.levels().least)
+            && chord.change > RUN_OFF * space.noise_at(&chord, &way)?;
     }
     let is_lopsided = has_end && matches!(other, End::Rise(_)) && behind / ahead < LOPSIDED;
     Ok(is_curved || (is_lopsided && is_tail(space, across, edge.clone())?))
