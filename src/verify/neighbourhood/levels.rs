@@ -112,7 +112,7 @@ impl Neighbourhood<'_> {
             // A small term is rounded alike all along the step, unless it moves by as much as a large one's last place.
             let share = (FEW_ULPS * FEW_ULPS * self.epsilon() * length.max(1.0)).min(Float::sqrt(self.epsilon()));
             let across: Vec<f64> =
-                (0..self.len()).map(|i| self.random() * share * self.sizes[i].max(sample.x[i].abs())).collect();
+                (0..self.len()).map(|i| self.random() * share * sample.x[i].abs().max(step[i].abs())).collect();
             noise = noise.max(self.measure_noise(sample, &across, 1.0, 1.0)?);
         }
         let is_lower = sample.change < -VISIBLE * noise;
