@@ -242,6 +242,119 @@ fn step_fit(draws: &Draws, _: usize) -> Problem {
     fit(model, |t| f64::from(t > edge) + noise * draws.normal(), vec![1.0, 1.0, 3.0], Truth::Within(80.0))
 }
 
+/// The problem that `make` gives, beside a bowl in `n` further variables.
+fn embedded(draws: &Draws, n: usize, make: fn(&Draws, usize) -> Problem) -> Problem {
+    let (Problem { shape, mut start, truth, .. }, n) = (make(draws, n), n.min(200));
+    let (first, c) = (start.len(), curvatures(draws, n));
+    start.extend(normals(draws, n));
+    problem(move |z, g| shape(&z[..first], &mut g[..first]) + bowl(&c, 0, &z[first..], &mut g[first..]), start, truth)
+}
+
+/// Data that a model reaches only in a limit, from a start that may have zeros.
+fn limit_fit(draws: &Draws, _: usize) -> Problem {
+    let models: [(Model, fn(f64) -> f64, &[f64]); 4] = [
+        // A saturating curve on one that bends the other way.
+        (
+            |p, t| [p[0] * t / (p[1] + t), t / (p[1] + t), -p[0] * t / (p[1] + t).powi(2), 0.0, 0.0],
+            |t| t + 0.02 * t * t,
+            &[0.0, 1.0],
+        ),
+        // A power on a logarithm's far side, and a bell on a curve that is convex in its logarithm.
+        (
+            |p, t| {
+                let u = t.powf(p[1] * p[1]);
+                [p[0] * u + p[2], u, 2.0 * p[0] * p[1] * u * t.ln(), 1.0, 0.0]
+            },
+            |t| -1.0 / t.sqrt(),
+            &[1.0, 1.0, 0.0],
+        ),
+        (
+            |p, t| {
+                let (u, z) = ((-((t - p[1]) / p[2]).powi(2)).exp(), (t - p[1]) / p[2]);
+                [p[0] * u, u, 2.0 * p[0] * u * z / p[2], 2.0 * p[0] * u * z * z / p[2], 0.0]
+            },
+            |t| (0.02 * t * t + 0.2 * t).exp(),
+            &[2.0, 5.0, 3.0],
+        ),
+        // A sine on a curve that steepens.
+        (
+            |p, t| [p[0] * (p[1] * t).sin(), (p[1] * t).sin(), p[0] * t * (p[1] * t).cos(), 0.0, 0.0],
+            |t| t + 0.01 * t.powi(3),
+            &[0.0, 0.1],
+        ),
+    ];
+    let (model, curve, start) = models[(4.0 * draws.uniform()) as usize];
+    let (start, size) = (start.iter().map(|p| p * decades(draws, -0.1, 0.1)).collect(), decades(draws, -0.5, 0.5));
+    fit(model, |t| size * curve(t), start, Truth::Within(200.0))
+}
+
+/// Logistic regression in which a dummy's rows are all of one class, among other columns that do not separate.
+fn separated(draws: &Draws, n: usize) -> Problem {
+    let (n, mut rows) = (n.min(40) + 1, Vec::new());
+    for row in 0..2 * n {
+        let x: Vec<f64> = (0..n).map(|j| if j == 0 { 0.0 } else { draws.normal() }).collect();
+        rows.extend([(x.iter().map(|x| -x).collect(), 1.0), (x.clone(), decades(draws, -0.5, 0.5))]);
+        rows.extend((row < 3).then(|| ([&[1.0], &x[1..]].concat(), 1.0)));
+    }
+    let shape = move |w: &[f64], g: &mut [f64]| {
+        let losses = rows.iter().map(|(x, weight): &(Vec<f64>, f64)| {
+            let margin: f64 = x.iter().zip(w).map(|(x, w)| x * w).sum();
+            g.iter_mut().zip(x).for_each(|(g, x)| *g -= weight * x / (1.0 + margin.exp()));
+            weight * ((-margin).max(0.0) + (-margin.abs()).exp().ln_1p())
+        });
+        losses.sum()
+    };
+    problem(rotated(draws, n, shape), vec![0.0; n], Truth::Asymptote)
+}
+
+/// Absolute deviations of a polynomial, whose residuals have signs that balance at a known solution.
+fn absolute_deviations(draws: &Draws, n: usize) -> Problem {
+    let (n, mut rows, mut least) = (n.min(5) + 1, Vec::new(), 0.0);
+    for row in 0..3 * n {
+        let (t, gap) = (1.0 + 2.0 * draws.uniform(), if row < n { 0.0 } else { draws.uniform() });
+        let powers: Vec<f64> = (0..n).map(|j| t.powi(j as i32)).collect();
+        rows.extend([(powers.clone(), gap), (powers, -gap)]);
+        least += 2.0 * gap;
+    }
+    let shape = move |w: &[f64], g: &mut [f64]| {
+        let deviations = rows.iter().map(|(x, y): &(Vec<f64>, f64)| {
+            let residual = x.iter().zip(w).map(|(x, w)| x * w).sum::<f64>() - y;
+            g.iter_mut().zip(x).for_each(|(g, x)| *g += residual.signum() * x);
+            residual.abs()
+        });
+        deviations.sum()
+    };
+    problem(shape, normals(draws, n), Truth::LeastOrNoClaim(least, 1e-5))
+}
+
+/// Minima that form a ring, a parabola or a hyperbola, and may be reached from far inside.
+fn curve_of_minima(draws: &Draws, n: usize) -> Problem {
+    let curves: [fn(f64, f64) -> [f64; 3]; 3] = [
+        |x, y| [x * x + y * y - 4.0, 2.0 * x, 2.0 * y],
+        |x, y| [y - x * x - 1.0, -2.0 * x, 1.0],
+        |x, y| [x * y - 2.0, y, x],
+    ];
+    let (curve, c) = (curves[(3.0 * draws.uniform()) as usize], curvatures(draws, n + 1));
+    let shape = move |z: &[f64], g: &mut [f64]| {
+        let [gap, by_x, by_y] = curve(z[0], z[1]);
+        (g[0], g[1]) = (2.0 * gap * by_x, 2.0 * gap * by_y);
+        gap * gap + bowl(&c, 2, z, g)
+    };
+    let start = normals(draws, n + 1).iter().map(|x| x * decades(draws, -3.0, 0.5)).collect();
+    problem(shape, start, Truth::Least(0.0, 1e-9))
+}
+
+/// A saddle whose one way down curves no more than the weakest of the ways up, with a condition number of up to 10⁶.
+fn weak_saddle(draws: &Draws, n: usize) -> Problem {
+    let spread = 2.0 + 4.0 * draws.uniform();
+    let (c, weakest): (Vec<f64>, _) = ((0..n).map(|_| decades(draws, -spread, 0.0)).collect(), 10f64.powf(-spread));
+    let shape = move |z: &[f64], g: &mut [f64]| {
+        g[0] = weakest * z[0] * (z[0] * z[0] - 1.0);
+        weakest * (z[0] * z[0] - 1.0).powi(2) / 4.0 + bowl(&c, 1, z, g)
+    };
+    problem(rotated(draws, n, shape), vec![0.0; n], Truth::LeastOrNoClaim(0.0, 1e-9))
+}
+
 /// How a run ended: the shape's true value, what of that the floats could not show, and the point in the shape's units.
 #[derive(Debug)]
 struct Ending {
@@ -282,8 +395,11 @@ fn solve<T: Scalar>(problem: &Problem, draws: &Draws, is_differenced: bool) -> R
         method.direction(Lbfgs::default()).minimize(f, start)
     }?;
     let x = from_units(&solution.x);
-    let (value, rounding) =
-        ((problem.shape)(&x, &mut vec![0.0; n]), 30.0 * T::epsilon().widen() * (n as f64 + offset.abs()));
+    let mut slopes = vec![0.0; n];
+    let value = (problem.shape)(&x, &mut slopes);
+    // The floats next to a minimizer may be coarse enough to show in the value.
+    let last_places: f64 = (0..n).map(|i| (slopes[i] * (x[i] + shifts[i])).abs()).sum();
+    let rounding = T::epsilon().widen() * (30.0 * (n as f64 + offset.abs()) + last_places);
     Ok(Ending { termination: solution.termination, x, value, rounding, digits: size_of::<T>() as f64 / 8.0 })
 }
 
@@ -404,4 +520,34 @@ fn curves_of_minima_raise_no_alarm() {
 #[test]
 fn raw_timestamps_are_fitted() {
     hunt("timestamps", timestamp);
+}
+
+#[test]
+fn limits_of_a_model_make_no_claim() {
+    hunt("limits of models", limit_fit);
+}
+
+#[test]
+fn fits_that_run_off_among_many_variables_make_no_claim() {
+    hunt("fits in a bowl", |draws, n| embedded(draws, n, [curve_fit, limit_fit, step_fit][n % 3]));
+}
+
+#[test]
+fn a_separated_dummy_is_an_asymptote() {
+    hunt("separation", separated);
+}
+
+#[test]
+fn absolute_deviations_are_claimed_only_at_the_minimum() {
+    hunt("absolute deviations", absolute_deviations);
+}
+
+#[test]
+fn valleys_that_bend_and_turn_are_minima() {
+    hunt("rings", curve_of_minima);
+}
+
+#[test]
+fn weak_saddles_are_left() {
+    hunt("weak saddles", weak_saddle);
 }

@@ -1,147 +1,162 @@
 //! Gradient sampling, for a point where the gradient jumps.
 //!
 //! Along a kink the value can fall although it rises along every axis. The shortest mean of the gradients on all sides
-//! of x is the steepest way down, and is zero only at a minimum.
+//! of x is the steepest way down. Only a mean of zero shows a minimum, to within how far their planes pass below x.
 
 use super::bracket::STRIDE;
-use super::descent::Basis;
-use super::neighbourhood::{Neighbourhood, Sample, difference};
-use super::valley::extend;
+use super::hull::Hull;
+use super::neighbourhood::{Neighbourhood, Sample, scaled};
+use super::sampler::{MOST_WHITENED, Sampler};
 use crate::error::{Interrupt, fault};
 use crate::kernel::vector;
-use alloc::{vec, vec::Vec};
-use nalgebra::{DMatrix, DVector};
+use alloc::vec::Vec;
 use num_traits::Float;
 
 /// Each kink that meets the others needs a few samples, and room for one.
 const MOST_SAMPLES: usize = 600;
 const MOST_KEPT: usize = 128;
-/// A mean this short, beside the gradients that it is the mean of, leaves nothing that the value could show.
+/// So many samples in a row may fail to cut the mean to this share.
+const MOST_IDLE: usize = 24;
+const SHORTER: f64 = 0.998;
+/// After so many gradients the run goes on by itself, which is faster where the objective is smooth.
+const MOST_GRADIENTS: usize = 2000;
+/// Coordinates may be made more even this many times in one place.
+const MOST_ROUNDS: usize = 8;
+/// A mean this short is zero, as far as its square can tell. In even coordinates a longer one will do, if none is shorter.
+const ZERO: f64 = 1e-7;
 const SHORT: f64 = 1e-3;
-/// Sampling ends when the square of the mean is this multiple of ε.
-const SETTLED: f64 = 1e2;
+/// The least spread, as a multiple of the noise. Differences need more room than a gradient does.
+const SPREAD: f64 = 16.0;
+const DIFFERENCED_SPREAD: f64 = 4096.0;
+/// A minimum is not known if it may be this share of the variables' sizes away.
+const COARSEST: f64 = 1e-4;
+const GOLDEN_SECTION: f64 = 0.381_966;
 
-/// Vectors, with the weights of the shortest point of their convex hull.
-/// Wolfe, *Finding the nearest point in a polytope*, 1976.
-#[derive(Default)]
-struct Hull(Vec<(Vec<f64>, f64)>);
-
-impl Hull {
-    /// Returns false if the vector adds nothing that rounding lets it use.
-    fn add(&mut self, vector: Vec<f64>) -> bool {
-        self.0.push((vector, if self.0.is_empty() { 1.0 } else { 0.0 }));
-        loop {
-            // The shortest point of their affine hull has weights in proportion to (Gram + 1)⁻¹·1.
-            let count = self.0.len();
-            let gram = DMatrix::from_fn(count, count, |i, j| vector::dot(&self.0[i].0, &self.0[j].0) + 1.0);
-            let Some(factor) = gram.cholesky() else { return false };
-            let mut target = factor.solve(&DVector::repeat(count, 1.0));
-            target /= target.sum();
-            let limits = self.0.iter().zip(&target).enumerate().filter(|(_, (_, target))| **target <= 0.0);
-            let first = limits
-                .map(|(i, ((_, weight), target))| (i, weight / (weight - target)))
-                .min_by(|a, b| a.1.total_cmp(&b.1));
-            let share = first.map_or(1.0, |(_, share)| share);
-            self.0.iter_mut().zip(&target).for_each(|((_, weight), target)| *weight += share * (target - *weight));
-            let Some((dropped, _)) = first else { return true };
-            self.0.remove(dropped);
-            if !(share > 0.0) {
-                return false;
-            }
-        }
-    }
-
-    fn shortest(&self) -> Vec<f64> {
-        let mut mean = vec![0.0; self.0[0].0.len()];
-        self.0.iter().for_each(|(vector, weight)| vector::axpby(&mut mean, 1.0, *weight, vector));
-        mean
-    }
-}
-
-/// Returns a lower sample, if there is one. Fails if too many kinks meet to tell.
+/// Returns a lower sample, if there is one. Fails if the kinks do not let it tell.
 pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Option<Sample>, Interrupt> {
-    // Far enough to cross every kink that the run has all but reached, or for a differenced gradient to see only one side.
-    let epsilon = space.epsilon();
-    let radius = if space.candidate().hints.differenced { Float::cbrt(epsilon) } else { Float::sqrt(epsilon) };
-    let (mut hull, mut scale, sizes) = (Hull::default(), None, space.sizes().to_vec());
-    let (mut is_settled, mut spread) = (false, 0.0);
-    let mut mean: Vec<f64> = (0..space.len()).map(|_| space.random()).collect();
-    for _ in 0..MOST_SAMPLES {
-        let direction: Vec<f64> = mean.iter().zip(&sizes).map(|(mean, size)| -mean * size).collect();
-        let mut sample = space.look(radius / vector::largest(&mean), &direction)?;
-        if !space.differentiate(&mut sample)? {
+    // What probes have taken for noise may have been the kinks themselves.
+    let mut base = space.centre().clone();
+    let noise = space.noise().min(STRIDE * space.jitter(&base)?);
+    let Some(slope) = slope_of_kinks(space, noise)? else { return Ok(None) };
+    let finest = noise.max(space.epsilon() * slope) * if space.is_differenced() { DIFFERENCED_SPREAD } else { SPREAD };
+    let coarsest = slope * if space.len() == 1 { 1.0 } else { COARSEST };
+    // The finer the spread, the shorter the steps. Where those are too slow, half the digits must do.
+    let half = (Float::sqrt(space.epsilon()) * slope.min(space.scale())).min(coarsest).max(finest);
+    for spread in [finest, half].into_iter().skip(usize::from(space.len() > MOST_WHITENED || finest == half)) {
+        let is_minimum = descend(space, Sampler::new(space, slope, spread), &mut base)?;
+        if base.change < -if is_minimum { spread / STRIDE } else { half } {
+            return Ok(Some(base));
+        } else if is_minimum && spread <= coarsest {
+            space.add_noise(spread / STRIDE);
             return Ok(None);
         }
-        spread = sample.change.abs().max(spread);
-        let is_held = |i: usize| space.inward(i) * sample.gradient[i] > 0.0;
-        let mut slopes: Vec<f64> =
-            (0..sizes.len()).map(|i| if is_held(i) { 0.0 } else { sample.gradient[i] * sizes[i] }).collect();
-        let norm = *scale.get_or_insert(vector::norm(&slopes));
-        if !(norm > 0.0) {
-            return Ok(None);
-        }
-        vector::scale(&mut slopes, 1.0 / norm);
-        let squares = vector::dot(&mean, &mean);
-        if !hull.0.is_empty() && vector::dot(&slopes, &mean) > 0.5 * squares {
-            let lowest = search(space, sample)?;
-            if lowest.change < -space.levels().visible {
-                return Ok(Some(lowest));
-            }
-            // The next kink is too near for the fall to show.
-            is_settled = squares * norm * radius <= space.levels().visible;
-            break;
-        }
-        if hull.0.len() == MOST_KEPT || !hull.add(slopes) {
-            break;
-        }
-        mean = hull.shortest();
-        // That leaves x seven digits. More would take a search for each.
-        if vector::dot(&mean, &mean) <= SETTLED * epsilon {
-            break;
-        }
-    }
-    if hull.0.len() <= 1 {
-        return Ok(None);
-    }
-    if is_settled || vector::norm(&mean) <= SHORT {
-        // x is the minimum to within the radius. What can be gained inside that, each step towards a kink only halves.
-        space.add_noise(spread);
-        return Ok(None);
-    }
-    // Differences of values that agree within their noise show that noise, and no kink.
-    let is_noise = space.candidate().hints.differenced && spread <= space.levels().visible;
-    if is_noise || is_smooth(space, radius)? {
-        return Ok(None);
     }
     let remedy = "smooth them, as Huber's loss does, or leave absolute values of variables to `l1`";
     Err(fault!(NotConverged, "x is stuck where kinks of the objective meet, and may not be the minimum; {remedy}")
         .into())
 }
 
-/// Whether the gradients on opposite sides differ by more, the farther apart they are. Across a kink they do not.
-fn is_smooth(space: &mut Neighbourhood, radius: f64) -> Result<bool, Interrupt> {
-    let direction: Vec<f64> = (0..space.len()).map(|i| space.random() * space.sizes()[i]).collect();
-    let mut jump = |distance: f64| {
-        let [mut ahead, mut behind] = [space.look(distance, &direction)?, space.look(-distance, &direction)?];
-        let is_finite = space.differentiate(&mut ahead)? && space.differentiate(&mut behind)?;
-        let jump = || vector::dot(&difference(&ahead.gradient, &behind.gradient), &direction).abs();
-        Ok::<_, Interrupt>(if is_finite { jump() } else { f64::NAN })
-    };
-    Ok(jump(STRIDE * STRIDE * radius)? > STRIDE * jump(radius)?)
+/// Moves `base` down the kinks. Returns whether it has come to their minimum.
+fn descend(space: &mut Neighbourhood, mut sampler: Sampler, base: &mut Sample) -> Result<bool, Interrupt> {
+    let cost = if space.is_differenced() { 2 * space.len() + 1 } else { 1 };
+    let (last_look, mut rounds, mut is_minimum) = (space.looks() + cost * MOST_GRADIENTS, 0, false);
+    while rounds < MOST_ROUNDS {
+        if space.looks() >= last_look {
+            return Ok(false);
+        }
+        let is_even = sampler.whiten(space, base)?;
+        match steepest_descent(space, &sampler, base)? {
+            Outcome::Lower(lower) => (*base, rounds) = (lower, 0),
+            outcome => {
+                (rounds, is_minimum) = (rounds + 1, matches!(outcome, Outcome::Minimum));
+                if is_even && (is_minimum || !sampler.is_whitened()) {
+                    break;
+                }
+            }
+        }
+    }
+    Ok(is_minimum)
 }
 
-/// The lowest point on the line through `first`, whose slope is downhill although its fall may be lost in rounding.
-fn search(space: &mut Neighbourhood, mut first: Sample) -> Result<Sample, Interrupt> {
-    while first.change.abs() <= space.levels().visible && space.length(&space.offset(&first.x)) < 1.0 {
-        let next = space.look(4.0, &space.offset(&first.x))?;
-        if next.x == first.x {
+/// The rise over a whole size, if at some short distance the value rises in proportion to that. A smooth one does not.
+fn slope_of_kinks(space: &mut Neighbourhood, noise: f64) -> Result<Option<f64>, Interrupt> {
+    let (mut distance, mut nearer) = (Float::cbrt(space.epsilon()).powi(2), 0.0);
+    let direction: Vec<f64> = (0..space.len()).map(|i| space.random() * space.sizes()[i]).collect();
+    while distance <= STRIDE * STRIDE * space.first_share() {
+        let rise = (space.look(distance, &direction)?.change + space.look(-distance, &direction)?.change) / 2.0;
+        if nearer > SPREAD * noise && (STRIDE / 2.0..2.0 * STRIDE).contains(&(rise / nearer)) {
+            return Ok(Some(rise / distance));
+        }
+        (distance, nearer) = (STRIDE * distance, rise);
+    }
+    Ok(None)
+}
+
+enum Outcome {
+    Lower(Sample),
+    Minimum,
+    Unknown,
+}
+
+/// Gathers planes around `base` until their shortest mean leads down, or is zero.
+fn steepest_descent(space: &mut Neighbourhood, sampler: &Sampler, base: &Sample) -> Result<Outcome, Interrupt> {
+    let (mut hull, mut idle, mut mean) = (Hull::default(), 0, Sampler::scatter(space, 1.0));
+    for _ in 0..MOST_SAMPLES {
+        if idle == MOST_IDLE || hull.len() == MOST_KEPT {
             break;
         }
-        first = next;
+        idle += 1;
+        let (length, is_first) = (vector::norm(&mean), hull.len() == 0);
+        let downhill = if is_first { Sampler::scatter(space, 1.0 / STRIDE) } else { scaled(-1.0 / length, &mean) };
+        let mut plane = sampler.plane(space, base, &downhill)?;
+        if !is_first && plane.as_ref().is_some_and(|plane| vector::dot(&plane.slopes, &downhill) < -length / 2.0) {
+            let (lowest, end) = search(space, base, &sampler.step(space, &downhill), sampler.spread())?;
+            if lowest.change < base.change - sampler.spread() / STRIDE {
+                return Ok(Outcome::Lower(lowest));
+            }
+            plane = sampler.plane(space, base, &scaled(end, &downhill))?;
+        }
+        if plane.is_some_and(|plane| hull.add(plane)) {
+            mean = hull.shortest().slopes;
+            if vector::norm(&mean) <= ZERO {
+                return Ok(Outcome::Minimum);
+            } else if is_first || vector::norm(&mean) < SHORTER * length {
+                idle = 0;
+            }
+        }
     }
-    if first.change < 0.0 && space.differentiate(&mut first)? {
-        extend(space, &Basis::Dense(Vec::new()), first)
+    Ok(if sampler.is_whitened() && hull.len() > 0 && vector::norm(&mean) <= SHORT {
+        Outcome::Minimum
     } else {
-        Ok(space.centre().clone())
+        Outcome::Unknown
+    })
+}
+
+/// The lowest point on the line from `base` along a `step`, and a multiple of that step at which the line has risen.
+/// A golden section search, since values are all that a kink leaves to go by.
+fn search(space: &mut Neighbourhood, base: &Sample, step: &[f64], spread: f64) -> Result<(Sample, f64), Interrupt> {
+    let longest = space.length(step).recip() / space.first_share();
+    let mut look = |size: f64| space.look_at(space.advance(&base.x, size, step));
+    let (mut near, mut lowest, mut far) = (0.0, (0.0, base.clone()), 1.0);
+    while far < longest {
+        let sample = look(far)?;
+        if !(sample.change <= lowest.1.change + spread / STRIDE) {
+            break;
+        } else if sample.change < lowest.1.change {
+            near = core::mem::replace(&mut lowest, (far, sample)).0;
+        }
+        far *= STRIDE;
     }
+    let end = far;
+    while far - near > 1.0 / STRIDE && far - near > STRIDE * f64::EPSILON * far.max(end) {
+        let is_ahead = far - lowest.0 > lowest.0 - near;
+        let size = lowest.0 + GOLDEN_SECTION * (if is_ahead { far } else { near } - lowest.0);
+        let sample = look(size)?;
+        if sample.change < lowest.1.change {
+            *if is_ahead { &mut near } else { &mut far } = core::mem::replace(&mut lowest, (size, sample)).0;
+        } else {
+            *if is_ahead { &mut far } else { &mut near } = size;
+        }
+    }
+    Ok((lowest.1, end))
 }

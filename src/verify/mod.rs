@@ -12,14 +12,19 @@
 //!
 //! None of this is generic, so it is compiled once for all losses.
 
-mod asymptote;
 mod bracket;
+mod corrector;
 mod descent;
+mod hull;
 mod kink;
 mod model;
 mod neighbourhood;
 mod perturbation;
 mod probe;
+mod profile;
+mod runaway;
+mod sampler;
+mod tail;
 #[cfg(test)]
 mod tests;
 mod unbounded;
@@ -76,21 +81,29 @@ pub(crate) fn verify(function: &mut dyn Function, candidate: &Candidate) -> Resu
         Ok(Verdict::Minimum(_) | Verdict::Asymptote)
             | Err(Interrupt::Fail(Error::NotConverged(_) | Error::GradientMismatch(_) | Error::NonFinite(_)))
     );
-    let is_blocked = verdict.is_err();
-    if is_final && unbounded::is_swallowed(space, is_blocked)? { Ok(Verdict::Unbounded) } else { verdict }
+    if is_final && unbounded::has_overflowed(space, verdict.is_err()) {
+        return Ok(Verdict::Unbounded);
+    }
+    let is_falling = unbounded::is_falling(space);
+    if is_final && (is_falling || matches!(verdict, Ok(Verdict::Minimum(_)))) && unbounded::is_lost_in_noise(space)? {
+        return Ok(if is_falling { Verdict::Unbounded } else { Verdict::Asymptote });
+    }
+    verdict
 }
 
 /// Looks only along the way that a run has come. It takes one evaluation, or none, to find nothing there.
 #[cold]
 pub(crate) fn extrapolate(function: &mut dyn Function, candidate: &Candidate) -> Result<Option<Verdict>, Interrupt> {
     let space = &mut Neighbourhood::new(function, candidate);
-    if unbounded::is_swallowed(space, false)? {
+    if unbounded::has_overflowed(space, false) || (unbounded::is_falling(space) && unbounded::is_lost_in_noise(space)?)
+    {
         return Ok(Some(Verdict::Unbounded));
     }
     Ok(go_on(space)?.map(|lower| Verdict::Slope(space.whole(&lower.x))))
 }
 
 fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
+    space.add_reported_noise()?;
     hold_active_bounds(space)?;
     if space.len() == 0 {
         return Ok(Verdict::Minimum(None));
@@ -143,12 +156,15 @@ fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
 
     // Slopes that are only noise must not carry x along a level valley.
     let distance = space.length(&space.offset(&polished.x));
-    Ok(match survey(space, &model, STAGES_FOR_SUSPECTS * looks)? {
+    let survey = survey(space, &model, STAGES_FOR_SUSPECTS * looks)?;
+    if matches!(survey, Survey::Level | Survey::Enclosed)
+        && let Some(verdict) = runaway::find(space, &model)?
+    {
+        return Ok(verdict);
+    }
+    Ok(match survey {
         Survey::Lower(lower) => Verdict::Stationary(space.whole(&lower.x)),
         Survey::Asymptote => Verdict::Asymptote,
-        _ if asymptote::has_run_off(space, &model.suspects)? || unbounded::is_lost_in_noise(space)? => {
-            Verdict::Asymptote
-        }
         Survey::Level if distance > Float::sqrt(space.epsilon()) => Verdict::Minimum(None),
         Survey::Enclosed if is_stride(space, &space.offset(&polished.x)) => Verdict::Slope(space.whole(&polished.x)),
         Survey::Level | Survey::Enclosed => Verdict::Minimum((distance > 0.0).then(|| space.whole(&polished.x))),
@@ -204,7 +220,7 @@ fn survey(space: &mut Neighbourhood, model: &Model, looks: usize) -> Result<Surv
         }
         if let [ahead, behind] = &ends[..]
             && !matches!(result, Survey::Asymptote)
-            && asymptote::is_asymptote(space, &across, [ahead, behind])?
+            && tail::is_asymptote(space, &across, [ahead, behind])?
         {
             result = Survey::Asymptote;
         }

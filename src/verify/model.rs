@@ -19,6 +19,8 @@ const LEAST_DIFFERENCED_PIVOT: f64 = 0.1;
 const SKEW_ERROR: f64 = 40.0;
 /// Each measurement of a pivot gains two or three digits in its direction.
 const MOST_MEASUREMENTS: usize = 8;
+/// Straight probes of a level valley that bends promise about the highest level for a doubling. This is a margin on that.
+const WEAK: f64 = 100.0;
 
 /// A look at this share of a probe's step still crosses any stairs that could have spoiled the probe.
 const LEAST_NEARNESS: f64 = 3e-3;
@@ -54,13 +56,16 @@ pub(super) struct Model {
     skew: f64,
     pub(super) suspects: Vec<Suspect>,
     pub(super) is_kinked: bool,
+    /// Whether some pivot was small beside its diagonal entry.
+    is_narrow: bool,
+    is_whole: bool,
 }
 
 impl Model {
     /// It takes one evaluation for each variable, and two more, if the problem is well conditioned.
     /// With `stops_at_kink`, a kink leaves the model unfinished.
     pub(super) fn measure(space: &mut Neighbourhood, stops_at_kink: bool) -> Result<Self, Interrupt> {
-        let (mut model, mut share) = (Self::default(), space.first_share());
+        let (mut model, mut share) = (Self { is_whole: true, ..Self::default() }, space.first_share());
         // Variables on a bound come last, since no other direction may have a part along theirs.
         let mut order: Vec<usize> = (0..space.len()).collect();
         order.sort_by_key(|&i| space.inward(i) != 0.0);
@@ -100,7 +105,7 @@ impl Model {
                 vector::axpby(&mut step, 1.0, -coupling / pivot.curvature, &pivot.step);
                 curvature -= coupling * (coupling / pivot.curvature);
             }
-            let floor = if space.candidate().hints.differenced { LEAST_DIFFERENCED_PIVOT } else { LEAST_PIVOT };
+            let floor = if space.is_differenced() { LEAST_DIFFERENCED_PIVOT } else { LEAST_PIVOT };
             let least = (SKEW_ERROR * self.skew.max(latest.skew(space))).clamp(floor, 0.5);
             let is_clear = curvature.abs() >= least * latest.curvature.abs();
             if latest.is_bowl(space) && is_clear && curvature > 0.0 && !is_one_sided {
@@ -112,6 +117,7 @@ impl Model {
                 self.suspects.push(Suspect { sample: Some(latest.sample), is_one_sided, ..Suspect::along(step) });
                 break;
             }
+            self.is_narrow = true;
             let stretch = Float::sqrt(latest.curvature.abs() / curvature.abs()).min(1.0 / Float::sqrt(space.epsilon()));
             match probe(space, &scaled(stretch, &step))? {
                 Side::Probed(probe) => latest = probe,
@@ -174,6 +180,18 @@ impl Model {
             |pivot: &Pivot| (vector::dot(&pivot.step, &sample.gradient) / Float::sqrt(2.0 * pivot.curvature)).powi(2);
         let is_near = self.pivots.iter().all(|pivot| -sample.change <= pivot.curvature / 16.0);
         self.suspects.is_empty() && is_near && self.pivots.iter().map(gain).sum::<f64>() <= space.levels().visible
+    }
+
+    /// Whether every direction is among its pivots or its suspects.
+    pub(super) fn is_whole(&self) -> bool {
+        self.is_whole
+    }
+
+    /// Whether the model leaves it open that variable `i` could double at little cost.
+    pub(super) fn doubts(&self, space: &Neighbourhood, i: usize) -> bool {
+        let variance: f64 = self.pivots.iter().map(|pivot| pivot.step[i].powi(2) / pivot.curvature).sum();
+        let is_weak = space.centre().x[i].powi(2) < WEAK * space.levels().most * variance;
+        !self.suspects.is_empty() || (is_weak && self.is_narrow)
     }
 
     /// The directions that the model vouches for, each of unit curvature.

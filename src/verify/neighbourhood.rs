@@ -108,7 +108,7 @@ impl<'a> Neighbourhood<'a> {
             })
             .collect();
         let typical = Magnitudes::of(&sizes).typical();
-        let noise = function.noise().max(format.epsilon * candidate.value.abs()).max(format.least);
+        let noise = (format.epsilon * candidate.value.abs()).max(format.least);
         let mut this = Self {
             function,
             candidate,
@@ -151,6 +151,11 @@ impl<'a> Neighbourhood<'a> {
         self.function.highest_stairs()
     }
 
+    /// Whether gradients come from finite differences.
+    pub(super) fn is_differenced(&self) -> bool {
+        self.candidate.hints.differenced
+    }
+
     pub(super) fn epsilon(&self) -> f64 {
         self.candidate.format.epsilon
     }
@@ -190,6 +195,12 @@ impl<'a> Neighbourhood<'a> {
     /// Where the run began.
     pub(super) fn start(&self) -> Vec<f64> {
         self.part(&self.candidate.start)
+    }
+
+    /// Where x was when the value settled, or else the centre, and how much higher the value was.
+    pub(super) fn anchor(&self) -> (Vec<f64>, f64) {
+        let Candidate { x, value, anchor, .. } = self.candidate;
+        anchor.as_ref().map_or_else(|| (self.part(x), 0.0), |(anchor, at)| (self.part(anchor), at - value))
     }
 
     /// The entries of a `whole` point that may move.

@@ -112,8 +112,20 @@ impl Scaling {
         let resolvable = Float::sqrt(space.epsilon()) / space.length(&probe.step);
         let highest = if probe.is_bowl(space) { Float::sqrt(space.levels().most / probe.curvature) } else { 1.0 };
         let size = resolvable.max(highest.min(LONGEST_MOVE / space.length(&probe.step)));
-        let mut sample = if size > 1.0 { space.look(size, &probe.step)? } else { probe.sample.clone() };
+        // A valley that the run has travelled along must not be missing from the move by chance.
+        let (mut step, settled) = (probe.step.clone(), space.anchor().0);
+        if distance(&settled) > 0.0 {
+            vector::axpby(
+                &mut step,
+                1.0,
+                -distance(&probe.sample.x) / distance(&settled) / 2.0,
+                &space.offset(&settled),
+            );
+        }
+        let mut sample = space.look(size.max(1.0), &step)?;
         let mut back = BACK * distance(&sample.x) / Float::sqrt(units.len() as f64);
+        // The longest move that has stayed level. A longer one may well run into the end of its valley.
+        let mut flat = None;
         loop {
             let level = (LEVEL * sample.change).min(space.levels().visible).max(LEVEL * LEVEL * sample.change);
             let effort = Effort::new(last_look.saturating_sub(space.looks()), PATIENCE);
@@ -124,15 +136,16 @@ impl Scaling {
             if space.is_lower(&descent.lowest)? {
                 return Ok(Some(descent.lowest));
             }
-            if distance(&descent.lowest.x) <= back {
-                return Ok(None);
+            let (is_back, is_level) =
+                (distance(&descent.lowest.x) <= back, descent.lowest.change <= level.max(space.levels().least));
+            if !is_back && (is_level || flat.is_none()) {
+                let residue = if is_level { descent.lowest.change } else { 0.0 };
+                flat = Some(Suspect { residue, ..Suspect::along(step.clone()) });
             }
-            let is_level = descent.lowest.change <= level.max(space.levels().least);
             // A variable at zero has no size but its unit.
             let is_far = space.length(&step).min(space.first_share() * distance(&descent.lowest.x)) > FARTHEST_STRETCH;
-            if !(descent.is_finished && is_level) || is_far {
-                let residue = if is_level { descent.lowest.change } else { 0.0 };
-                suspects.push(Suspect { residue, ..Suspect::along(step) });
+            if is_back || !(descent.is_finished && is_level) || is_far {
+                suspects.extend(flat);
                 return Ok(None);
             }
             (sample, back) = (space.look(STRETCH, &step)?, STRETCH * back);

@@ -126,7 +126,7 @@ pub(super) fn probe(space: &mut Neighbourhood, direction: &[f64]) -> Result<Side
         Outcome::Visible(sample) => Probe::new(space, sample.clone())?.map_or(Side::Blocked(sample), Side::Probed),
         Outcome::Flat => Side::Flat,
         // Differences would give a stair a slope.
-        Outcome::Abrupt(sample) if space.candidate().hints.differenced => Side::Blocked(sample),
+        Outcome::Abrupt(sample) if space.is_differenced() => Side::Blocked(sample),
         // Even the least move across a kink may be too much for the levels. Its slopes tell it from a jump.
         Outcome::Abrupt(sample) => match Probe::new(space, sample.clone())? {
             Some(probe) if probe.is_kinked(space) && probe.excess().abs() <= TOLERANCE * sample.change => {
@@ -200,7 +200,7 @@ fn audit(space: &mut Neighbourhood, first: &Probe) -> Result<f64, Interrupt> {
         }
         (streak, size) = (streak + 1, size * AUDIT_STRIDE);
     }
-    if streak < AUDIT_DISTANCES || space.candidate().hints.differenced {
+    if streak < AUDIT_DISTANCES || space.is_differenced() {
         return Ok(0.0);
     }
     let length = vector::norm(&first.step);

@@ -1,6 +1,6 @@
 //! Runs that have stalled only because the arithmetic gave out on the way to an infinite fall.
 
-use super::neighbourhood::{Neighbourhood, difference};
+use super::neighbourhood::{Candidate, Neighbourhood, difference};
 use crate::error::Interrupt;
 use crate::kernel::vector;
 use num_traits::Float;
@@ -21,20 +21,26 @@ pub(super) fn at_end_of_range(space: &mut Neighbourhood) -> Result<Option<bool>,
     Ok(Some(space.look_at(earlier)?.change.abs() <= Float::sqrt(space.epsilon()) * space.fall()))
 }
 
-/// Whether the value has fallen to where its own rounding, or overflow, swallows any further fall.
+/// Whether the value has fallen to where overflow swallows any further fall.
 /// `is_blocked` says that something stands in the way down.
-pub(super) fn is_swallowed(space: &mut Neighbourhood, is_blocked: bool) -> Result<bool, Interrupt> {
-    let (candidate, fall) = (space.candidate(), space.fall());
-    if !(fall > 2.0 * candidate.start_value.abs()) {
-        return Ok(false);
-    }
+pub(super) fn has_overflowed(space: &Neighbourhood, is_blocked: bool) -> bool {
     // From here on, squares overflow.
-    let huge = Float::sqrt(END_OF_RANGE * candidate.format.greatest);
+    let (candidate, huge) = (space.candidate(), Float::sqrt(END_OF_RANGE * space.candidate().format.greatest));
     let (size, depth) = (vector::largest(&candidate.x), -candidate.value);
-    if depth > huge * huge || size.min(depth) > huge || (is_blocked && size.max(depth) > huge) {
-        return Ok(true);
-    }
-    is_lost_in_noise(space)
+    has_outrun_start(space) && (depth > huge * huge || size.min(depth) > huge || (is_blocked && size.max(depth) > huge))
+}
+
+/// Whether the value has fallen by far more than it had, and did not settle while x still had far to go.
+pub(super) fn is_falling(space: &Neighbourhood) -> bool {
+    let Candidate { x, anchor, .. } = space.candidate();
+    let has_settled = anchor
+        .as_ref()
+        .is_some_and(|(anchor, _)| (0..x.len()).any(|i| anchor[i] != 0.0 && anchor[i].abs() < SWALLOWED * x[i].abs()));
+    has_outrun_start(space) && !has_settled
+}
+
+fn has_outrun_start(space: &Neighbourhood) -> bool {
+    space.fall() > 2.0 * space.candidate().start_value.abs()
 }
 
 /// Whether the run has gone to where the noise is far greater than at its start, and counts beside its value.

@@ -66,7 +66,7 @@ pub(super) fn relax(
         (descent.lowest.change, descent.is_finished) = (descent.lowest.change.min(0.0), true);
     }
     if let Basis::Dense(columns) = across
-        && space.candidate().hints.differenced
+        && space.is_differenced()
         && columns.len() <= FEW_WALLS
     {
         for column in columns {

@@ -14,6 +14,8 @@ const COARSEST: f64 = 1e-6;
 const FEW_ULPS: f64 = 16.0;
 /// Fourth differences of a smooth function shrink by the fourth power of this factor in the spacing.
 const NARROWER: f64 = 16.0;
+/// Fewer moves than this would too often all leave the rounding as it was.
+const JITTERS: usize = 3;
 
 /// Changes in value that are far enough above the noise to show a shape, yet small enough to be local.
 #[derive(Clone, Copy)]
@@ -50,6 +52,14 @@ impl Neighbourhood<'_> {
         let known = self.noise;
         self.noise = known.max(if noise.is_finite() { noise } else { 0.0 });
         self.noise > 2.0 * known
+    }
+
+    /// Takes in the noise that the function reports, as far as values bear it out. It was measured over a wider range.
+    pub(in crate::verify) fn add_reported_noise(&mut self) -> Result<(), Interrupt> {
+        let (reported, centre) = (self.function.noise(), self.centre.clone());
+        let most = if reported > VISIBLE * self.noise { VISIBLE * self.jitter(&centre)? } else { reported };
+        self.add_noise(reported.min(most));
+        Ok(())
     }
 
     /// The levels above this `noise`: a quarter, a half and three quarters of the digits that the value has.
@@ -99,6 +109,17 @@ impl Neighbourhood<'_> {
         let longest = (16.0 * spacing).max(Float::cbrt(self.epsilon()));
         // Backwards, so as to stay in the box.
         Ok(self.measure_noise(sample, &scaled(-1.0, step), spacing, longest)?.max(self.noise))
+    }
+
+    /// The most by which the value at a sample changes when its entries move in their last place.
+    pub(in crate::verify) fn jitter(&mut self, sample: &Sample) -> Result<f64, Interrupt> {
+        let mut noise = self.epsilon() * (sample.change.abs() + self.candidate.value.abs());
+        for _ in 0..JITTERS {
+            let step: Vec<f64> = sample.x.iter().map(|x| self.random() * self.epsilon() * x).collect();
+            let change = (self.look_at(self.advance(&sample.x, 1.0, &step))?.change - sample.change).abs();
+            noise = noise.max(if change.is_finite() { change } else { 0.0 });
+        }
+        Ok(noise)
     }
 
     /// Whether a sample is below the centre by more than the noise at either.

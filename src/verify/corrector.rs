@@ -1,0 +1,193 @@
+//! Newton's method on all variables but one, which brings a point back to the floor of a valley.
+//!
+//! The Hessian is measured along directions that the last one made conjugate. Each measurement so gains digits on the
+//! one before, and reaches condition numbers that differences along the axes cannot.
+
+use super::neighbourhood::{Neighbourhood, Sample, difference, scaled};
+use crate::error::Interrupt;
+use crate::kernel::vector;
+use alloc::{vec, vec::Vec};
+use nalgebra::{DMatrix, DVector};
+use num_traits::Float;
+
+/// Each step costs an evaluation for each of so many variables. Any others stay where they are.
+const MOST_PARTNERS: usize = 32;
+const MOST_STEPS: usize = 16;
+/// A curvature is believed down to this share of the one that its direction was scaled for.
+const BELIEVED: f64 = 1e-2;
+/// No direction is measured, or stepped along, farther than these shares of a variable's size.
+const LONGEST_PROBE: f64 = 0.01;
+const LONGEST_STEP: f64 = 1.0;
+/// A point is on the floor when the model promises less than this share of its height.
+const ON_FLOOR: f64 = 1e-2;
+/// A step that finds nothing lower is cut to a quarter, this many times.
+const MOST_CUTS: usize = 6;
+
+/// Where a correction ended.
+pub(super) struct Corrected {
+    pub(super) sample: Sample,
+    pub(super) noise: f64,
+    /// Whether it is level with the centre, or can go no lower.
+    pub(super) is_on_floor: bool,
+}
+
+/// The directions across a valley, each of about unit curvature.
+#[derive(Clone)]
+pub(super) struct Corrector(Vec<Vec<f64>>);
+
+impl Corrector {
+    /// For the valley along which the variable `held` changes, with that valley's tangent at the centre.
+
+    pub(super) fn new(space: &mut Neighbourhood, held: usize) -> Result<(Self, Vec<f64>), Interrupt> {
+        let (centre, others) = (space.centre().clone(), partners(space, held)?);
+        let noise = space.jitter(&centre)?;
+        space.add_noise(noise);
+        let noise = space.noise();
+        let (share, level) = (Float::cbrt(space.epsilon()).powi(2), space.levels().least);
+        let axis = |i: usize| {
+            let mut axis = vec![0.0; space.len()];
+            axis[i] = share * space.sizes()[i] / Float::sqrt(level);
+            axis
+        };
+        let mut this = Self(others.into_iter().chain([held]).map(axis).collect());
+        let walls = this.0.len() - 1;
+        for _ in 0..MOST_STEPS {
+            this.0[..walls].sort_by(|a, b| space.length(a).total_cmp(&space.length(b)));
+            if this.measure(space, &centre, noise)?.is_none_or(|model| model.is_scaled) {
+                break;
+            }
+        }
+        let tangent = this.0.swap_remove(walls);
+        Ok((this, scaled(1.0 / tangent[held], &tangent)))
+    }
+
+    /// Descends from `sample` until it is no higher than `level`, to within the noise.
+    pub(super) fn correct(
+        &mut self,
+        space: &mut Neighbourhood,
+        mut sample: Sample,
+        level: f64,
+    ) -> Result<Corrected, Interrupt> {
+        let (mut noise, mut is_on_floor) = (space.noise(), false);
+        for _ in 0..MOST_STEPS {
+            if !(sample.change > level + space.levels().visible && sample.change.is_finite()) {
+                (noise, is_on_floor) = (space.noise(), sample.change.is_finite());
+                break;
+            }
+            noise = space.jitter(&sample)?.max(space.noise());
+            let height = sample.change - level;
+            is_on_floor = height <= space.levels_above(noise).visible;
+            if is_on_floor {
+                break;
+            }
+            let Some(model) = self.measure(space, &sample, noise)? else { break };
+            is_on_floor = model.gain <= (ON_FLOOR * height).max(4.0 * noise);
+            if is_on_floor {
+                break;
+            }
+            let mut has_moved = false;
+            for cuts in 0..MOST_CUTS {
+                let next = space.look_at(space.advance(&sample.x, 0.25.powi(cuts as i32), &model.step))?;
+                if next.change < sample.change {
+                    (sample, has_moved) = (next, true);
+                    break;
+                }
+            }
+            if !has_moved && model.is_scaled {
+                break;
+            }
+        }
+        Ok(Corrected { sample, noise, is_on_floor })
+    }
+
+    /// Measures the curvature at a sample, and makes the directions conjugate for it. `None` if it is not finite.
+    fn measure(&mut self, space: &mut Neighbourhood, at: &Sample, noise: f64) -> Result<Option<Newton>, Interrupt> {
+        let level = space.levels_above(noise).least;
+        let probe = |column: &Vec<f64>| scaled(Float::sqrt(level).min(LONGEST_PROBE / space.length(column)), column);
+        let mut steps: Vec<Vec<f64>> = self.0.iter().map(probe).collect();
+        let Some((mut slopes, mut hessian)) = differences(space, at, &steps)? else { return Ok(None) };
+        let diagonal = hessian.diagonal();
+
+        let mut newton = Newton { step: vec![0.0; space.len()], gain: 0.0, is_scaled: true };
+        for k in 0..steps.len() {
+            let (step, slope, pivot) = (core::mem::take(&mut steps[k]), slopes[k], hessian[(k, k)]);
+            let believed = BELIEVED * diagonal[k].abs().max(level);
+            let (is_believed, curvature, length) =
+                (pivot.abs() >= believed, pivot.abs().max(believed), space.length(&step));
+            for j in (k + 1..steps.len()).filter(|_| is_believed) {
+                let weight = hessian[(j, k)] / pivot;
+                vector::axpby(&mut steps[j], 1.0, -weight, &step);
+                slopes[j] -= weight * slope;
+                (j..steps.len()).for_each(|i| hessian[(i, j)] -= weight * hessian[(i, k)]);
+            }
+            let (size, is_longest) =
+                ((slope.abs() / curvature).min(LONGEST_STEP / length), length >= LONGEST_PROBE / 2.0);
+            vector::axpby(&mut newton.step, 1.0, -size.copysign(slope), &step);
+            newton.gain += slope.abs() * if is_believed || is_longest { size } else { LONGEST_STEP / length };
+            newton.is_scaled &= curvature < level / BELIEVED && (is_believed || is_longest);
+            self.0[k] = scaled(1.0 / Float::sqrt(curvature), &step);
+        }
+        Ok(Some(newton))
+    }
+}
+
+/// The variables that follow `held`: those off their bounds, or the ones among them whose slopes it changes the most.
+fn partners(space: &mut Neighbourhood, held: usize) -> Result<Vec<usize>, Interrupt> {
+    let mut others: Vec<usize> = (0..space.len()).filter(|&i| i != held && space.inward(i) == 0.0).collect();
+    if others.len() > MOST_PARTNERS {
+        let mut x = space.centre().x.clone();
+        x[held] *= 1.0 + space.first_share();
+        let mut sample = space.look_at(space.advance(&x, 0.0, &x))?;
+        if space.differentiate(&mut sample)? {
+            let coupling = |i: usize| ((sample.gradient[i] - space.centre().gradient[i]) * space.sizes()[i]).abs();
+            others.sort_by(|&i, &j| coupling(j).total_cmp(&coupling(i)));
+        }
+        others.truncate(MOST_PARTNERS);
+    }
+    Ok(others)
+}
+
+/// What a quadratic model proposes.
+struct Newton {
+    step: Vec<f64>,
+    /// The most that there may be to gain.
+    gain: f64,
+    /// Whether the directions were near enough to conjugate for the model to hold in all.
+    is_scaled: bool,
+}
+
+/// The slopes and the lower triangle of the Hessian, in multiples of the `steps`, if all is finite.
+fn differences(
+    space: &mut Neighbourhood,
+    at: &Sample,
+    steps: &[Vec<f64>],
+) -> Result<Option<(DVector<f64>, DMatrix<f64>)>, Interrupt> {
+    let (count, mut at) = (steps.len(), at.clone());
+    let (mut slopes, mut hessian) = (DVector::zeros(count), DMatrix::zeros(count, count));
+    // Differences along the axes are too coarse for a narrow valley, so values along the steps take their place.
+    let is_by_values = space.is_differenced();
+    if count == 0 || !(is_by_values || space.differentiate(&mut at)?) {
+        return Ok(None);
+    }
+    let mut rises = Vec::new();
+    for (j, step) in steps.iter().enumerate() {
+        let mut ahead = space.look_at(space.advance(&at.x, 1.0, step))?;
+        if is_by_values {
+            let (rise, behind) = (ahead.change - at.change, space.look_at(space.advance(&at.x, -1.0, step))?);
+            slopes[j] = (ahead.change - behind.change) / 2.0;
+            hessian[(j, j)] = rise + (behind.change - at.change);
+            for (k, other) in rises.iter().enumerate() {
+                hessian[(j, k)] = space.look_at(space.advance(&ahead.x, 1.0, &steps[k]))?.change - ahead.change - other;
+            }
+            rises.push(rise);
+        } else if space.differentiate(&mut ahead)? {
+            let change = difference(&ahead.gradient, &at.gradient);
+            slopes[j] = vector::dot(step, &at.gradient);
+            (0..=j).for_each(|k| hessian[(j, k)] = vector::dot(&steps[k], &change));
+        } else {
+            return Ok(None);
+        }
+    }
+
+    Ok(slopes.iter().chain(&hessian).all(|entry| entry.is_finite()).then_some((slopes, hessian)))
+}

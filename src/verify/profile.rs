@@ -1,0 +1,113 @@
+//! The profile of one variable: the least value that the others can reach, as it grows or shrinks.
+//!
+//! It is traced by continuation, so it follows a valley that bends, and needs no model of the centre.
+//! Raue and others, *Structural and practical identifiability analysis … by exploiting the profile likelihood*, 2009.
+
+use super::corrector::{Corrected, Corrector};
+use super::neighbourhood::{Neighbourhood, Sample, difference};
+use crate::error::Interrupt;
+use crate::kernel::vector;
+use alloc::{vec, vec::Vec};
+use num_traits::Float;
+
+/// Steps are in the logarithm of the variable. They grow by this factor while they succeed, and shrink by its square.
+const STEP_GROWTH: f64 = 2.0;
+const FIRST_STEP: f64 = 0.02;
+/// A valley that takes shorter steps, or more, has been lost.
+const LEAST_STEP: f64 = 1e-4;
+const MOST_STEPS: usize = 60;
+/// A tail stays just above the noise for at least this distance. A hinge, or a turn of the valley, leaves it at once.
+const GRADUAL: f64 = 0.01;
+/// Above the noise, a step may multiply the height by this much.
+const GRADUAL_GROWTH: f64 = 2.0;
+
+/// How a profile ends.
+pub(super) enum End {
+    /// It has fallen, down to this sample.
+    Fall(Sample),
+    /// It rises out of the noise by degrees.
+    Tail,
+    /// It rises at once.
+    Edge,
+    /// It is level all the way.
+    Level,
+    /// It is level for as far as it could be followed.
+    Lost,
+}
+
+pub(super) struct Profile {
+    variable: usize,
+    corrector: Corrector,
+    tangent: Vec<f64>,
+}
+
+impl Profile {
+    pub(super) fn new(space: &mut Neighbourhood, variable: usize) -> Result<Self, Interrupt> {
+        let (corrector, tangent) = Corrector::new(space, variable)?;
+        Ok(Self { variable, corrector, tangent })
+    }
+
+    /// Traces it until the variable has changed by this `factor`, or on while the value falls.
+    /// Also returns the factor that it reached.
+    pub(super) fn trace(&self, space: &mut Neighbourhood, factor: f64) -> Result<(End, f64), Interrupt> {
+        let (i, mut corrector, mut path) = (self.variable, self.corrector.clone(), vec![space.centre().clone()]);
+        let (distance, heading) = (Float::ln(factor).abs(), (factor - 1.0).signum());
+        let (mut at, mut goal, mut step, mut end) = (0.0, distance, FIRST_STEP, End::Lost);
+        // Where the path has come out of the noise, and the height of a longer step that was not taken.
+        let (mut lowest, mut raised_at, mut farther) = (None::<Sample>, None, None);
+        for _ in 0..MOST_STEPS {
+            step = step.min(goal - at);
+            let (last, level) = (&path[path.len() - 1], lowest.as_ref().map_or(0.0, |lowest| lowest.change));
+            let predicted = self.predict(&path, last.x[i] * Float::exp(heading * step));
+            let predicted = space.look_at(space.advance(&predicted, 0.0, &predicted))?;
+            let mut trial = corrector.clone();
+            let Corrected { sample, noise, is_on_floor } = trial.correct(space, predicted, level)?;
+            let (height, levels) = (sample.change - level, space.levels_above(noise));
+            let highest =
+                levels.least.max(if raised_at.is_some() { GRADUAL_GROWTH * (last.change - level) } else { 0.0 });
+            if is_on_floor && height > levels.least && raised_at.is_some_and(|raised_at| at - raised_at >= GRADUAL) {
+                end = End::Tail;
+                break;
+            } else if is_on_floor && height <= highest && sample.x[i] != last.x[i] {
+                at += step;
+                if height < -levels.visible && space.is_lower(&sample)? {
+                    (lowest, goal) = (Some(sample.clone()), at + distance);
+                }
+                raised_at = (height > levels.visible).then(|| raised_at.unwrap_or(at));
+                path.push(sample);
+                (corrector, step, farther) = (trial, STEP_GROWTH * step, None);
+                if at >= goal - LEAST_STEP {
+                    end = End::Level;
+                    break;
+                }
+            } else if is_on_floor && step < GRADUAL && farther.is_some_and(|farther| farther > STEP_GROWTH * height) {
+                // A step that had left the valley for a plateau would rise as much from any distance.
+                end = End::Edge;
+                break;
+            } else {
+                (step, farther) = (step / (STEP_GROWTH * STEP_GROWTH), is_on_floor.then_some(height));
+                if step < LEAST_STEP {
+                    break;
+                }
+            }
+        }
+        Ok((lowest.map_or(end, End::Fall), Float::exp(heading * at)))
+    }
+
+    /// The point of the valley at which the variable is `t`, if each entry is a + bt + c/t through the last three.
+    /// That is exact for a straight line, and where a product is constant.
+    fn predict(&self, path: &[Sample], t: f64) -> Vec<f64> {
+        let (i, known, last) = (self.variable, &path[path.len().saturating_sub(3)..], &path[path.len() - 1]);
+        let mut x = last.x.clone();
+        if known.len() == 1 {
+            vector::axpby(&mut x, 1.0, t - last.x[i], &self.tangent);
+        }
+        for point in known {
+            let others = known.iter().map(|other| other.x[i]).filter(|&other| other != point.x[i]);
+            let mut weight: f64 = others.map(|other| (t - other) / (point.x[i] - other)).product();
+            weight *= if known.len() == 3 { point.x[i] / t } else { 1.0 };
+            vector::axpby(&mut x, 1.0, weight, &difference(&point.x, &last.x));
+        }
+        x
+    }
+}
