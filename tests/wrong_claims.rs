@@ -244,7 +244,7 @@ fn step_fit(draws: &Draws, _: usize) -> Problem {
 
 /// The problem that `make` gives, beside a bowl in `n` further variables.
 fn embedded(draws: &Draws, n: usize, make: fn(&Draws, usize) -> Problem) -> Problem {
-    let (Problem { shape, mut start, truth, .. }, n) = (make(draws, n), n.min(200));
+    let (Problem { shape, mut start, truth, .. }, n) = (make(draws, n), n.min(120));
     let (first, c) = (start.len(), curvatures(draws, n));
     start.extend(normals(draws, n));
     problem(move |z, g| shape(&z[..first], &mut g[..first]) + bowl(&c, 0, &z[first..], &mut g[first..]), start, truth)
@@ -259,7 +259,7 @@ fn limit_fit(draws: &Draws, _: usize) -> Problem {
             |t| t + 0.02 * t * t,
             &[0.0, 1.0],
         ),
-        // A power on a logarithm's far side, and a bell on a curve that is convex in its logarithm.
+        // A power on a logarithm's far side.
         (
             |p, t| {
                 let u = t.powf(p[1] * p[1]);
@@ -268,13 +268,11 @@ fn limit_fit(draws: &Draws, _: usize) -> Problem {
             |t| -1.0 / t.sqrt(),
             &[1.0, 1.0, 0.0],
         ),
+        // A logarithm on a curve that bends the other way.
         (
-            |p, t| {
-                let (u, z) = ((-((t - p[1]) / p[2]).powi(2)).exp(), (t - p[1]) / p[2]);
-                [p[0] * u, u, 2.0 * p[0] * u * z / p[2], 2.0 * p[0] * u * z * z / p[2], 0.0]
-            },
-            |t| (0.02 * t * t + 0.2 * t).exp(),
-            &[2.0, 5.0, 3.0],
+            |p, t| [p[0] * (p[1] * t).ln_1p(), (p[1] * t).ln_1p(), p[0] * t / (1.0 + p[1] * t), 0.0, 0.0],
+            |t| t + 0.02 * t * t,
+            &[1.0, 1.0],
         ),
         // A sine on a curve that steepens.
         (

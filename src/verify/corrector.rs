@@ -103,7 +103,16 @@ impl Corrector {
     /// Measures the curvature at a sample, and makes the directions conjugate for it. `None` if it is not finite.
     fn measure(&mut self, space: &mut Neighbourhood, at: &Sample, noise: f64) -> Result<Option<Newton>, Interrupt> {
         let level = space.levels_above(noise).least;
-        let probe = |column: &Vec<f64>| scaled(Float::sqrt(level).min(LONGEST_PROBE / space.length(column)), column);
+        // Variables may have outgrown their sizes.
+        let sizes: Vec<f64> = at.x.iter().zip(space.sizes()).map(|(x, size)| size.max(x.abs())).collect();
+        let length =
+            |step: &[f64]| step.iter().zip(&sizes).fold(0.0, |length, (step, size)| (step.abs() / size).max(length));
+        let probe = |column: &Vec<f64>| {
+            let size = Float::sqrt(level).min(LONGEST_PROBE / length(column));
+
+            let size = size.max(2.0 * space.ulp(&at.x, column));
+            difference(&space.round(&at.x, size, column), &at.x)
+        };
         let mut steps: Vec<Vec<f64>> = self.0.iter().map(probe).collect();
         let Some((mut slopes, mut hessian)) = differences(space, at, &steps)? else { return Ok(None) };
         let diagonal = hessian.diagonal();
@@ -112,8 +121,7 @@ impl Corrector {
         for k in 0..steps.len() {
             let (step, slope, pivot) = (core::mem::take(&mut steps[k]), slopes[k], hessian[(k, k)]);
             let believed = BELIEVED * diagonal[k].abs().max(level);
-            let (is_believed, curvature, length) =
-                (pivot.abs() >= believed, pivot.abs().max(believed), space.length(&step));
+            let (is_believed, curvature, length) = (pivot.abs() >= believed, pivot.abs().max(believed), length(&step));
             for j in (k + 1..steps.len()).filter(|_| is_believed) {
                 let weight = hessian[(j, k)] / pivot;
                 vector::axpby(&mut steps[j], 1.0, -weight, &step);

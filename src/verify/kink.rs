@@ -84,7 +84,7 @@ fn slope_of_kinks(space: &mut Neighbourhood, noise: f64) -> Result<Option<f64>, 
     let direction: Vec<f64> = (0..space.len()).map(|i| space.random() * space.sizes()[i]).collect();
     while distance <= STRIDE * STRIDE * space.first_share() {
         let rise = (space.look(distance, &direction)?.change + space.look(-distance, &direction)?.change) / 2.0;
-        if nearer > SPREAD * noise && (STRIDE / 2.0..2.0 * STRIDE).contains(&(rise / nearer)) {
+        if nearer > SPREAD * SPREAD * noise && (STRIDE / 2.0..2.0 * STRIDE).contains(&(rise / nearer)) {
             return Ok(Some(rise / distance));
         }
         (distance, nearer) = (STRIDE * distance, rise);

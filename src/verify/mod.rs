@@ -51,6 +51,8 @@ const MOST_MODELLED: usize = 400;
 /// The share of the run's evaluations that one stage may spend, as a divisor, and the least that it may.
 const SHARE_OF_RUN: usize = 4;
 const LEAST_LOOKS: usize = 300;
+/// A random move may take this many to descend back. That resolves curvatures down to about 1e-7 of the largest.
+const MOST_FOR_RETURN: usize = 4000;
 /// Suspects are followed one by one until that has taken this many stages' worth. A random move has tried them all.
 const STAGES_FOR_SUSPECTS: usize = 8;
 
@@ -146,7 +148,7 @@ fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
     kinks?;
 
     let lower = match &scaling {
-        Some(scaling) => scaling.explore(space, &mut model.suspects, looks)?,
+        Some(scaling) => scaling.explore(space, &mut model.suspects, looks.max(MOST_FOR_RETURN))?,
         None if model.suspects.len() > 1 => explore_suspects(space, &model, looks)?,
         None => None,
     };
@@ -203,7 +205,7 @@ fn survey(space: &mut Neighbourhood, model: &Model, looks: usize) -> Result<Surv
         };
         if let Some(sample) = sample
             && sample.change < -space.levels().visible
-            && let End::Fall(lower) = fall(space, &across, sample.clone(), &space.offset(&sample.x))?
+            && let Some(lower) = fall(space, &across, sample.clone(), &space.offset(&sample.x))?
         {
             return Ok(Survey::Lower(lower));
         }

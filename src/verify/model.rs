@@ -17,6 +17,9 @@ const LEAST_DIFFERENCED_PIVOT: f64 = 0.1;
 /// It must also be this multiple of the share by which values depart from a parabola, of which a cubic term puts up to
 /// twelve into the couplings.
 const SKEW_ERROR: f64 = 40.0;
+/// Mixed cubic terms show in no skew. They spoil the gross curvature by up to this multiple of a probe's length.
+const CUBIC_ERROR: f64 = 50.0;
+const MOST_OF_GROSS: f64 = 0.25;
 /// Each measurement of a pivot gains two or three digits in its direction.
 const MOST_MEASUREMENTS: usize = 8;
 /// Straight probes of a level valley that bends promise about the highest level for a doubling. This is a margin on that.
@@ -29,6 +32,8 @@ const LEAST_NEARNESS: f64 = 3e-3;
 struct Pivot {
     step: Vec<f64>,
     curvature: f64,
+    /// The sum of the curvatures of the probes that it is made of, to which its error is in proportion.
+    gross: f64,
 }
 
 /// A direction that the model does not vouch for.
@@ -98,18 +103,20 @@ impl Model {
     /// Makes the direction of a probe conjugate to the pivots, and files it as one of them or as a suspect.
     fn add(&mut self, space: &mut Neighbourhood, mut latest: Probe, is_one_sided: bool) -> Result<(), Interrupt> {
         for measurements in 1.. {
-            let (mut step, mut curvature) = (latest.step.clone(), latest.curvature);
+            let (mut step, mut curvature, mut gross) = (latest.step.clone(), latest.curvature, latest.curvature.abs());
             let is_smooth = latest.agrees(space);
             for pivot in self.pivots.iter().filter(|_| is_smooth) {
                 let coupling = vector::dot(&pivot.step, &latest.gradient_change);
                 vector::axpby(&mut step, 1.0, -coupling / pivot.curvature, &pivot.step);
                 curvature -= coupling * (coupling / pivot.curvature);
+                gross += (coupling / pivot.curvature).powi(2) * pivot.gross;
             }
             let floor = if space.is_differenced() { LEAST_DIFFERENCED_PIVOT } else { LEAST_PIVOT };
             let least = (SKEW_ERROR * self.skew.max(latest.skew(space))).clamp(floor, 0.5);
-            let is_clear = curvature.abs() >= least * latest.curvature.abs();
+            let least_of_gross = (CUBIC_ERROR * space.first_share()).clamp(floor / 4.0, MOST_OF_GROSS);
+            let is_clear = curvature.abs() >= (least * latest.curvature.abs()).max(least_of_gross * gross);
             if latest.is_bowl(space) && is_clear && curvature > 0.0 && !is_one_sided {
-                self.pivots.push(Pivot { step, curvature });
+                self.pivots.push(Pivot { step, curvature, gross });
                 self.skew = self.skew.max(latest.skew(space));
                 break;
             }

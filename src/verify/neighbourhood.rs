@@ -241,13 +241,16 @@ impl<'a> Neighbourhood<'a> {
         whole
     }
 
-    /// `from + size·direction`, rounded and kept in the box.
+    /// `from + size·direction`, rounded.
+    pub(super) fn round(&self, from: &[f64], size: f64, direction: &[f64]) -> Vec<f64> {
+        from.iter().zip(direction).map(|(x, d)| (self.candidate.format.round)(x + size * d)).collect()
+    }
+
+    /// The same, kept in the box.
     pub(super) fn advance(&self, from: &[f64], size: f64, direction: &[f64]) -> Vec<f64> {
-        let entry = |i: usize| {
-            let (lower, upper) = self.bounds(i);
-            (self.candidate.format.round)(from[i] + size * direction[i]).clamp(lower, upper)
-        };
-        (0..self.len()).map(entry).collect()
+        let mut x = self.round(from, size, direction);
+        x.iter_mut().enumerate().for_each(|(i, x)| *x = x.clamp(self.bounds(i).0, self.bounds(i).1));
+        x
     }
 
     /// The displacement of `x` from the centre.

@@ -16,7 +16,8 @@ const FIRST_STEP: f64 = 0.02;
 /// A valley that takes shorter steps, or more, has been lost.
 const LEAST_STEP: f64 = 1e-4;
 const MOST_STEPS: usize = 60;
-/// A tail stays just above the noise for at least this distance. A hinge, or a turn of the valley, leaves it at once.
+/// A tail stays just above the noise for at least this distance. A hinge, or a turn of the valley, leaves it at once,
+/// though the less suddenly the fewer digits there are.
 const GRADUAL: f64 = 0.01;
 /// Above the noise, a step may multiply the height by this much.
 const GRADUAL_GROWTH: f64 = 2.0;
@@ -52,6 +53,7 @@ impl Profile {
     pub(super) fn trace(&self, space: &mut Neighbourhood, factor: f64) -> Result<(End, f64), Interrupt> {
         let (i, mut corrector, mut path) = (self.variable, self.corrector.clone(), vec![space.centre().clone()]);
         let (distance, heading) = (Float::ln(factor).abs(), (factor - 1.0).signum());
+        let gradual = GRADUAL.max(3.0 * space.first_share());
         let (mut at, mut goal, mut step, mut end) = (0.0, distance, FIRST_STEP, End::Lost);
         // Where the path has come out of the noise, and the height of a longer step that was not taken.
         let (mut lowest, mut raised_at, mut farther) = (None::<Sample>, None, None);
@@ -65,7 +67,7 @@ impl Profile {
             let (height, levels) = (sample.change - level, space.levels_above(noise));
             let highest =
                 levels.least.max(if raised_at.is_some() { GRADUAL_GROWTH * (last.change - level) } else { 0.0 });
-            if is_on_floor && height > levels.least && raised_at.is_some_and(|raised_at| at - raised_at >= GRADUAL) {
+            if is_on_floor && height > levels.least && raised_at.is_some_and(|raised_at| at - raised_at >= gradual) {
                 end = End::Tail;
                 break;
             } else if is_on_floor && height <= highest && sample.x[i] != last.x[i] {

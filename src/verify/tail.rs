@@ -67,7 +67,7 @@ fn is_straight(space: &mut Neighbourhood, across: &Basis, end: &Sample) -> Resul
     let near = relax(space, across, near, &levels)?.0;
     let middle = space.look(0.5, &space.offset(&near.x))?;
     let noise = space.jitter(&middle)?.max(space.noise());
-    Ok(middle.change <= end.change.max(0.0) + space.levels_above(noise).least)
+    Ok(middle.change <= end.change.clamp(0.0, space.first_share() * space.scale()) + space.levels_above(noise).least)
 }
 
 /// Whether variable `i` has run off from `edge`: that lies back towards the start or the origin, and not far beyond them.
@@ -98,9 +98,14 @@ fn is_tail(space: &mut Neighbourhood, across: &Basis, mut edge: Sample) -> Resul
 
 /// Looks for the edge of a valley that is open `outward` on the way back to the start. x may have run so far that
 /// steps from it would pass over all that lies there.
-fn has_tail_behind(space: &mut Neighbourhood, across: &Basis, outward: &[f64], leading: usize) -> Result<bool, Interrupt> {
+fn has_tail_behind(
+    space: &mut Neighbourhood,
+    across: &Basis,
+    outward: &[f64],
+    leading: usize,
+) -> Result<bool, Interrupt> {
     let (x, start) = (space.centre().x.clone(), space.start());
-    
+
     let travel = (x[leading] - start[leading]) / outward[leading];
     if !(travel > 0.0) {
         return Ok(false);

@@ -1,6 +1,6 @@
 //! Runs that have stalled only because the arithmetic gave out on the way to an infinite fall.
 
-use super::neighbourhood::{Candidate, Neighbourhood, difference};
+use super::neighbourhood::{Neighbourhood, difference};
 use crate::error::Interrupt;
 use crate::kernel::vector;
 use num_traits::Float;
@@ -9,12 +9,17 @@ use num_traits::Float;
 const END_OF_RANGE: f64 = 1e-3;
 /// Noise of this share of the whole fall hides whether the value goes on falling.
 const SWALLOWED: f64 = 1e-3;
+/// A value has a limit if it was settled over this share of the exponents. A logarithm is so over a fifth of that.
+const SETTLED_RANGE: f64 = 0.05;
 
 /// If x has fallen all the way to the end of the range of floats: whether the value had settled by then.
 pub(super) fn at_end_of_range(space: &mut Neighbourhood) -> Result<Option<bool>, Interrupt> {
     let (x, start, greatest) = (space.centre().x.clone(), space.start(), space.candidate().format.greatest);
     if !(space.fall() > 0.0 && vector::largest(&x) > END_OF_RANGE * greatest) {
         return Ok(None);
+    }
+    if growth_since_settling(space) > Float::powf(greatest, SETTLED_RANGE) {
+        return Ok(Some(true));
     }
     let has_run_off = |i: usize| x[i].abs() > Float::sqrt(greatest);
     let earlier = (0..x.len()).map(|i| if has_run_off(i) { start[i].midpoint(x[i]) } else { x[i] }).collect();
@@ -32,11 +37,13 @@ pub(super) fn has_overflowed(space: &Neighbourhood, is_blocked: bool) -> bool {
 
 /// Whether the value has fallen by far more than it had, and did not settle while x still had far to go.
 pub(super) fn is_falling(space: &Neighbourhood) -> bool {
-    let Candidate { x, anchor, .. } = space.candidate();
-    let has_settled = anchor
-        .as_ref()
-        .is_some_and(|(anchor, _)| (0..x.len()).any(|i| anchor[i] != 0.0 && anchor[i].abs() < SWALLOWED * x[i].abs()));
-    has_outrun_start(space) && !has_settled
+    has_outrun_start(space) && SWALLOWED * growth_since_settling(space) < 1.0
+}
+
+/// The largest factor by which a variable has grown since the value settled.
+fn growth_since_settling(space: &Neighbourhood) -> f64 {
+    let ratios = space.centre().x.iter().zip(space.anchor().0).map(|(x, anchor)| (x / anchor).abs());
+    ratios.filter(|ratio| ratio.is_finite()).fold(1.0, f64::max)
 }
 
 fn has_outrun_start(space: &Neighbourhood) -> bool {

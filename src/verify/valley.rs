@@ -133,7 +133,12 @@ pub(super) fn follow(
                 bracket.reopen();
                 sample.change = 0.0;
             } else if sample.change < 0.0 && (size * unit <= NEAR || !levels.is_too_long(sample.change)) {
-                return fall(space, across, sample, &scaled(size, &tangent));
+                if let Some(lower) = fall(space, across, sample.clone(), &scaled(size, &tangent))? {
+                    return Ok(End::Fall(lower));
+                } else if levels.is_too_long(sample.change) {
+                    return Ok(End::Wall(level.1));
+                }
+                (noise, sample.change) = (noise.max(-sample.change), 0.0);
             } else if !levels.is_too_long(sample.change) {
                 return rise(space, across, (size, sample), &level, noise.max(here));
             }
@@ -196,29 +201,26 @@ fn rise(
         let nearer = relax(space, across, nearer, &levels)?.0;
         change = nearer.change;
         if change < -levels.visible
-            && let fall @ End::Fall(_) = fall(space, across, nearer, &scaled(share, &way))?
+            && let Some(lower) = fall(space, across, nearer, &scaled(share, &way))?
         {
-            return Ok(fall);
+            return Ok(End::Fall(lower));
         }
     }
     Ok(End::Rise(edge))
 }
 
-/// Follows a fall to its end. `step` is the way to the `sample` that shows it, as the valley now heads.
+/// Follows a fall to its end, unless it is noise. `step` is the way to the `sample` that shows it, as the valley now heads.
 pub(super) fn fall(
     space: &mut Neighbourhood,
     across: &Basis,
     mut sample: Sample,
     step: &[f64],
-) -> Result<End, Interrupt> {
+) -> Result<Option<Sample>, Interrupt> {
     // Far out, a fall with no slope to it is the work of underflow or overflow.
     let is_near = space.length(&space.offset(&sample.x)) <= NEAR;
     let is_real =
         space.differentiate(&mut sample)? && (is_near || vector::dot(&sample.gradient, step) < sample.change / 16.0);
-    if !(is_real && space.is_lower(&sample)?) {
-        return Ok(End::Wall(space.centre().clone()));
-    }
-    Ok(End::Fall(extend(space, across, sample)?))
+    (is_real && space.is_lower(&sample)?).then(|| extend(space, across, sample)).transpose()
 }
 
 /// Tries as far again as the run has come, if the slope along that way still counts beside its fall. Far out, floats
