@@ -56,6 +56,52 @@ fn a_pinball_loss_reaches_the_best_of_all_lines_through_two_rows() {
     }
 }
 
+/// Adding a multiple of a column to the targets only shifts its coefficient. The products here are exact.
+#[test]
+fn a_quantile_keeps_its_digits_beside_a_strong_trend() {
+    for seed in 0..8 {
+        let (x, y) = (uniform(60, 3, seed).map(|entry| (64.0 * entry).round()), noise(60, seed));
+        let fit = |y: &DVector<f64>| LinearModel::with_loss(&x, y, Pinball(0.7)).unwrap().fit().unwrap().intercept;
+        assert!((fit(&(&y + x.column(0) * 2f64.powi(24))) - fit(&y)).abs() < 1e-5, "seed {seed}");
+    }
+}
+
+/// The quantile of each group is one of its own targets: the eighth of nine.
+#[test]
+fn a_quantile_of_mostly_tied_targets_ignores_how_far_an_outlier_lies() {
+    let x: Vec<f64> = (0..18).map(|i| f64::from(i / 9)).collect();
+    for far in [1e3, 1e12, 1e40] {
+        let y = [[0.0; 6], [0.5, 1.0, far, 0.0, 0.0, 0.0], [0.0, 0.0, 0.0, 2.0, 4.0, 7.0]].concat();
+        let fit = LinearModel::with_loss(&RowMajor::new(&x, 1), &y, Pinball(0.85)).unwrap().fit().unwrap();
+        assert_close(&line(&fit), &[1.0, 3.0], 1e-12);
+    }
+}
+
+/// Tukey's biweight, which is level beyond a residual of 1.
+#[derive(Clone, Debug)]
+pub struct Biweight;
+
+impl Loss for Biweight {
+    fn value(&self, score: f64, target: f64) -> f64 {
+        1.0 - (1.0 - (score - target).powi(2)).max(0.0).powi(3)
+    }
+
+    fn derivative(&self, score: f64, target: f64) -> f64 {
+        6.0 * (score - target) * (1.0 - (score - target).powi(2)).max(0.0).powi(2)
+    }
+}
+
+/// The rows lie in pairs on both sides of a line, but for a pair of outliers, which have no pull at all.
+#[test]
+fn a_loss_that_levels_off_ignores_outliers() {
+    for seed in 0..8 {
+        let draws = noise(12, seed);
+        let x = DMatrix::from_fn(24, 1, |i, _| draws[i / 2]);
+        let y = DVector::from_fn(24, |i, _| 1.0 + 0.6 * x[i] + if i < 2 { 5.0 } else { [0.1, -0.1][i % 2] });
+        assert_close(&line(&LinearModel::with_loss(&x, &y, Biweight).unwrap().fit().unwrap()), &[1.0, 0.6], 1e-10);
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Hinge;
 

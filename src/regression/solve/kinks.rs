@@ -16,11 +16,14 @@ use alloc::{vec, vec::Vec};
 const HALVINGS: usize = 64;
 /// A rise of the derivative that keeps this share of itself on such an interval is a jump.
 const JUMP: f64 = 1e-4;
-/// The envelope's width shrinks by the first factor in each round, to the second share of the first width.
-const NARROWING: [f64; 2] = [0.2, 1e-6];
-const MOST_ROUNDS: usize = 60;
-/// The fit is done when no row is further from a subgradient than this share of a typical residual or score.
-const TOLERANCE: [f64; 2] = [1e-11, 64.0 * f64::EPSILON];
+/// The envelope's width shrinks by this factor in each round.
+const NARROWING: f64 = 0.2;
+const MOST_ROUNDS: usize = 100;
+/// The fit is done when no row is further from a subgradient than this share of the scores. The targets' spread is no
+/// measure, since the residuals may be any amount smaller.
+const TOLERANCE: f64 = 64.0 * f64::EPSILON;
+/// The envelope stays curved over this many times that distance, so that the multipliers keep some digits.
+const NARROWEST: f64 = 100.0;
 
 /// min over p of ℓ(p) + (s - p)²/(2·width).
 struct Envelope<'a> {
@@ -86,9 +89,21 @@ impl Loss for Envelope<'_> {
     }
 }
 
+/// The geometric mean of the distances from `target` to the targets that differ from it; NaN if none does.
+fn typical_gap(problem: &Problem, target: f64) -> f64 {
+    let gaps = problem.samples.map(vec![0.0; problem.samples.x.rows()], &|gaps, targets, weights| {
+        let rows = gaps.iter_mut().zip(targets).zip(weights);
+        rows.for_each(|((gap, other), &weight)| *gap = if weight > 0.0 { (other - target).abs() } else { 0.0 });
+    });
+    let mut sums =
+        gaps.iter().filter(|&&gap| gap > 0.0).fold([0.0; 2], |[logs, count], gap| [logs + gap.ln(), count + 1.0]);
+    problem.communicator.sum(&mut sums);
+    (sums[0] / sums[1]).exp()
+}
+
 /// Where the derivative of a user's loss jumps upwards.
 pub(super) struct Kink {
-    /// A typical residual.
+    /// The spread of the targets.
     scale: f64,
     jump: f64,
 }
@@ -100,14 +115,17 @@ impl Kink {
             return None;
         }
         let target = median(problem, |target| target);
-        let spreads = [median(problem, |other| (other - target).abs()), problem.targets.deviation[0], 1.0];
+        // Where most targets are tied, their standard deviation could be that of one outlier.
+        let spreads = [median(problem, |other| (other - target).abs()), typical_gap(problem, target), 1.0];
         let scale = spreads.into_iter().find(|&spread| spread > 0.0)?;
         let slope = |score: f64| problem.loss.derivative(score, target);
         // Sizes that are no powers of two keep the halvings off the target itself.
         [3.3 * scale, 3.3 * (scale + target.abs() + 1.0)].into_iter().find_map(|reach| {
             let (mut low, mut high) = (target - reach, target + 0.9 * reach);
-            let rise = (slope(high) - slope(low)).abs();
+            // The derivative of a loss that levels off, as Tukey's does, is the same at both ends.
+            let mut rise = 0.0_f64;
             for _ in 0..HALVINGS {
+                rise = rise.max((slope(high) - slope(low)).abs());
                 let middle = low.midpoint(high);
                 let is_left = slope(middle) - slope(low) > slope(high) - slope(middle);
                 *(if is_left { &mut high } else { &mut low }) = middle;
@@ -118,8 +136,8 @@ impl Kink {
     }
 
     pub(super) fn solve(&self, problem: &Problem) -> Result<Solved> {
-        let (samples, first_width) = (problem.samples, self.scale / self.jump);
-        let (mut multipliers, mut width) = (vec![0.0; samples.x.rows()], first_width);
+        let samples = problem.samples;
+        let (mut multipliers, mut width) = (vec![0.0; samples.x.rows()], self.scale / self.jump);
         let (mut warm, mut iterations, mut evaluations) = (WarmStart::default(), 0, 0);
         for round in 1.. {
             let (envelope, mut offsets) = (&Envelope { loss: problem.loss, width }, multipliers.clone());
@@ -135,7 +153,9 @@ impl Kink {
 
             let line = problem.affine(&warm.entries);
             let scores = shifted.scores(line);
-            let largest_score = vector::largest(&scores);
+            // Nearly dependent columns have effects that cancel, and a score keeps their rounding.
+            let effect = |j: usize| (warm.entries[j] * problem.spread(&problem.columns, j)).abs();
+            let largest_score = vector::largest(&scores) + (0..problem.count()).map(effect).sum::<f64>();
             let slopes = shifted.map(scores, &|scores, targets, weights| {
                 let rows = scores.iter_mut().zip(targets).zip(weights);
                 rows.for_each(|((score, &y), &weight)| {
@@ -144,7 +164,8 @@ impl Kink {
             });
             let changes: Vec<f64> = slopes.iter().zip(&multipliers).map(|(new, old)| width * (new - old)).collect();
             let [distance, largest_score] = problem.communicator.largest([vector::largest(&changes), largest_score]);
-            let is_done = distance <= TOLERANCE[0] * self.scale + TOLERANCE[1] * largest_score;
+            let tolerance = TOLERANCE * (largest_score + f64::EPSILON * self.scale);
+            let is_done = distance <= tolerance;
             if is_done || round == MOST_ROUNDS {
                 let objective = super::objective::Scaled::new(problem, Default::default());
                 let value = objective.at(&objective.point(&warm.entries)).value(problem);
@@ -161,7 +182,7 @@ impl Kink {
                     fault!(NotConverged, "the fit has not settled on the kinks of the loss; check that it is convex");
                 return Err(problem.with_best(error, &warm.entries, value));
             }
-            (multipliers, width) = (slopes, (width * NARROWING[0]).max(first_width * NARROWING[1]));
+            (multipliers, width) = (slopes, (width * NARROWING).max(NARROWEST * tolerance / self.jump));
             warm.forget_loss();
         }
         unreachable!("the last round returns")

@@ -26,6 +26,11 @@ const SLOW: f64 = 0.5;
 /// The range of the factor on a stand-in for the curvature, and by how much one step changes it.
 const DAMPING: [f64; 2] = [1e-8, 100.0];
 const DAMPING_CHANGE: f64 = 10.0;
+/// The stand-in of a row on which the loss is flat, as a share of the mean curvature: on the way, and for the last
+/// steps of a penalized fit, where more could hide the pull of a slight penalty.
+const FLAT_WEIGHT: [f64; 2] = [1e-5, 1e-14];
+/// After this many steps without progress, whole steps may be going round a kink in the curvature.
+const CYCLING: usize = 3;
 /// A line search that cuts a step to less than this found it too long.
 const SHORTENED: f64 = 0.3;
 /// What the tolerances of a step are multiplied by, each time a short one has left the gradient too large.
@@ -64,6 +69,9 @@ pub(super) struct Newton<'a> {
     is_fresh: bool,
     /// The factor on a stand-in for the curvature, as in the method of Levenberg and Marquardt.
     damping: f64,
+    /// Whether the Hessian gives some rows a [`FLAT_WEIGHT`], and whether that is the lesser one.
+    has_flat_rows: bool,
+    is_finishing: bool,
     care: f64,
     /// The next step, in the loop's units.
     direction: Vec<f64>,
@@ -94,6 +102,8 @@ impl<'a> Newton<'a> {
             renewals: 0,
             is_fresh: problem.is_least_squares(),
             damping: 1.0,
+            has_flat_rows: false,
+            is_finishing: false,
             care: 1.0,
             direction: Vec::new(),
             allowed_rise: None,
@@ -133,9 +143,12 @@ impl<'a> Newton<'a> {
         if is_late && self.separation.as_ref().is_some_and(|search| search.has_moved_along(&before, &at.entries)) {
             return Err(separated(problem));
         }
-        let weights = at.irls_weights(problem, self.damping);
+        let mut weights = at.irls_weights(problem, self.damping);
         if self.renewals >= LATE && self.renewals.is_power_of_two() && self.is_separated(at, &weights) {
             return Err(separated(problem));
+        }
+        if problem.loss.family() == Family::Custom {
+            self.weigh_flat_rows(&mut weights);
         }
         if let Some(curvature) = Curvature::weighted(problem, weights) {
             self.model.hessian.remeasure(problem, &curvature);
@@ -145,7 +158,20 @@ impl<'a> Newton<'a> {
         Ok(())
     }
 
-    /// Finds the step from `point`, or that there is no need of one.
+    /// Gives some weight to the rows on which a user's loss is flat, without which a step could run to any length.
+    fn weigh_flat_rows(&mut self, weights: &mut [f64]) {
+        let (problem, mut totals) = (self.problem, [weights.iter().sum::<f64>(), 0.0]);
+        let share = FLAT_WEIGHT[usize::from(self.is_finishing)] * self.damping / problem.columns.weight;
+        problem.communicator.sum(&mut totals[..1]);
+        for (i, weight) in weights.iter_mut().enumerate().filter(|(_, weight)| **weight == 0.0) {
+            *weight = share * totals[0] * problem.samples.weights.map_or(1.0, |own| own[i]);
+            totals[1] += *weight;
+        }
+        problem.communicator.sum(&mut totals[1..]);
+        self.has_flat_rows = totals[1] > 0.0;
+    }
+
+    /// Finds the step from `at`, or that there is no need of one.
     fn plan(&mut self, at: &Evaluation) -> Result<()> {
         let (problem, is_quadratic) = (self.problem, self.problem.is_least_squares());
         // The step may have come back from effects that cancel, whose rounding is no excuse here.
@@ -186,10 +212,12 @@ impl<'a> Newton<'a> {
         let (idle, contraction) = (self.progress.idle(), self.contraction(step.residue));
         let candidate = Candidate { problem, at, sizes, step: &step, change: &change, contraction, idle };
         self.ending = candidate.ending();
-        if self.ending.is_some() && !self.is_fresh {
-            let flattening = self.model.curvature.flattening(problem, &at.irls_weights(problem, self.damping));
-            if !candidate.survives(flattening) {
-                self.ending = None;
+        if self.ending.is_some() {
+            let may_hide_penalty = self.has_flat_rows && !self.is_finishing && problem.settings.is_penalized();
+            let flattening = || self.model.curvature.flattening(problem, &at.irls_weights(problem, self.damping));
+            if may_hide_penalty || !(self.is_fresh || candidate.survives(flattening())) {
+                (self.ending, self.is_fresh) = (None, false);
+                self.is_finishing |= may_hide_penalty;
                 self.remeasure(at)?;
                 return self.plan(at);
             }
@@ -329,7 +357,9 @@ impl<F: ?Sized> Step<F> for Damped<'_, '_> {
         let newton = &mut *self.0.borrow_mut();
         let rise = newton.allowed_rise;
         let mut size = None;
-        if rise == Some(f64::INFINITY) || is_allowed(path, 1.0, rise)? {
+        let is_custom = newton.problem.loss.family() == Family::Custom;
+        let is_cycling = is_custom && newton.ending.is_none() && newton.progress.idle() >= CYCLING;
+        if rise == Some(f64::INFINITY) || (!is_cycling && is_allowed(path, 1.0, rise)?) {
             size = Some(1.0);
         } else if let found @ Some(_) = Wolfe::default().search(path, 1.0)? {
             size = found;

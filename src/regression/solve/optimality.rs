@@ -15,7 +15,7 @@ use alloc::vec::Vec;
 /// The error that a fit aims for: in the scores, and in the largest effect of a column. Both are shares.
 const TOLERANCE: [f64; 2] = [1e-13, 1e-9];
 /// The same, where rounding keeps the steps from getting any shorter.
-const NOISY_TOLERANCE: [f64; 2] = [1e-8, 1e-4];
+const NOISY_TOLERANCE: [f64; 2] = [1e-8, 1e-6];
 /// The error in the scores that is let stand where a ridge bounds it, and each digit costs passes.
 const BOUNDED_TOLERANCE: f64 = 1e-10;
 /// On small data more steps cost next to nothing, so the errors in the scores must be this much smaller.
@@ -213,9 +213,11 @@ impl Ending {
         // A column whose rows have all gone flat has no terms left. Its ridge bounds the error by itself.
         let norm = (2.0 * problem.settings.ridge_term(&at.entries[..problem.count()])).sqrt();
         let of_ridge = |j: usize| if self.is_stalled { STATIONARY * problem.ridge(j).sqrt() * norm } else { 0.0 };
+        // So does the rounding of the scores, where the ridge takes a coefficient to zero.
+        let of_rounding = |j: usize| problem.ridge(j) * self.sizes.rounding * scaling.scale[j];
         (0..allowed.len())
             .filter(|&j| scaling.scale[j] > 0.0)
-            .all(|j| at.subgradient(problem, j).abs() <= allowed[j] + of_ridge(j))
+            .all(|j| at.subgradient(problem, j).abs() <= allowed[j] + of_ridge(j) + of_rounding(j))
     }
 
     /// The slopes at `at`, less each subgradient that rounding explains. Along a weakly curved direction that noise
