@@ -4,6 +4,7 @@
 
 #![cfg(feature = "sparse")]
 
+use crate::robust::{Hinge, Pinball};
 use crate::support::*;
 use downhill::nalgebra::{DMatrix, DVector};
 use downhill::nalgebra_sparse::CsrMatrix;
@@ -140,4 +141,28 @@ fn sparse_and_dense_fits_agree_on_both_sides_of_every_threshold() {
         let results = messy.compare_all(width);
         assert!(results.iter().all(Result::is_ok), "seed {seed}, {}: {results:?}", messy.describe());
     }
+}
+
+/// These data have a column and its double, beside two columns that are nearly equal.
+#[test]
+fn a_slight_ridge_shares_an_effect_between_copies_beside_near_copies() {
+    let messy = Messy::new(1420);
+    let w = messy.fit(&messy.x, 8, &messy.scores.map(|score| f64::from(score > 0.0)), &Logistic).unwrap().coefficients;
+    assert_eq!(messy.x.column(3), messy.x.column(2) * 2.0);
+    assert_close(&[w[3]], &[2.0 * w[2]], 1e-9);
+}
+
+/// The least values are those of the linear programs, from SciPy 1.17's `linprog`.
+#[test]
+fn losses_with_kinks_reach_the_least_value_on_messy_data() {
+    for (seed, least) in
+        [(12, 0.0), (43, 0.0), (88, 0.33067597014178146), (231, 4.0 / 13.0), (385, 0.32789476069990775)]
+    {
+        let messy = Messy::new(seed);
+        let fit = messy.fit(&messy.x, messy.x.ncols(), &messy.scores.map(f64::signum), &Hinge);
+        assert_close(&[fit.unwrap().value], &[least], 1e-9);
+    }
+    let messy = Messy::new(185);
+    let fit = messy.fit(&messy.x, messy.x.ncols(), &messy.scores.map(|score| (2.0 * score).round()), &Pinball(0.9));
+    assert_close(&[fit.unwrap().value], &[0.15194854103825536], 1e-9);
 }

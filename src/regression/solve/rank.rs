@@ -39,7 +39,6 @@ pub(super) struct Candidate {
 struct Reduced {
     of: Candidate,
     entries: Vec<f64>,
-    norm: f64,
     /// The norm of what the basic columns do not explain.
     residual: f64,
 }
@@ -56,10 +55,8 @@ impl ColumnBasis {
     /// The column that gives the most for its cost comes first, which keeps the shares small. A column is dependent if
     /// rounding, of itself and of the columns that it resembles, explains its residual.
     pub(super) fn find(root: &[Vec<f64>], candidates: impl Iterator<Item = Candidate>) -> (Self, Triangle) {
-        let column = |of: Candidate| {
-            let norm = vector::norm(&root[of.index]);
-            Reduced { of, entries: root[of.index].clone(), norm, residual: norm }
-        };
+        let column =
+            |of: Candidate| Reduced { of, entries: root[of.index].clone(), residual: vector::norm(&root[of.index]) };
         let mut open: Vec<Reduced> = candidates.map(column).collect();
         let clear = CLEARLY_INDEPENDENT * open.iter().fold(0.0, |most, column| column.of.noise.max(most));
         let (mut basic, mut basis): (Vec<Reduced>, _) = (Vec::new(), Self::default());
@@ -161,17 +158,26 @@ impl Reduced {
 
     /// If this column depends on the `basic` ones: its shares, and the rounding that explains its residual.
     fn relation(&self, basic: &[Self]) -> Option<(Vec<f64>, f64)> {
-        let mut relation = self.entries[..basic.len()].to_vec();
-        for (i, earlier) in basic.iter().enumerate().rev() {
-            relation[i] /= earlier.entries[i];
-            axpy(-relation[i], &earlier.entries[..i], &mut relation);
-        }
+        let mut relation = self.combination(basic, 0.0);
         let noise = self.of.noise + relation.iter().zip(basic).map(|(t, b)| t.abs() * b.of.noise).sum::<f64>();
+        if self.residual > noise {
+            return None;
+        }
         // A cost can magnify a term that is only noise, so those go.
-        let share = |(t, b): (&f64, &Self)| {
-            if t.abs() * b.norm <= noise { 0.0 } else { t * (b.of.cost / self.of.cost).powi(2) }
-        };
-        (!(self.residual > noise)).then(|| (relation.iter().zip(basic).map(share).collect(), noise))
+        if relation.iter().zip(basic).any(|(t, b)| t.abs() * b.residual <= noise) {
+            relation = self.combination(basic, noise);
+        }
+        Some((relation.iter().zip(basic).map(|(t, b)| t * (b.of.cost / self.of.cost).powi(2)).collect(), noise))
+    }
+
+    /// The combination of the `basic` columns that is nearest to this one, without those that add no more than `noise`.
+    fn combination(&self, basic: &[Self], noise: f64) -> Vec<f64> {
+        let mut terms = self.entries[..basic.len()].to_vec();
+        for (i, earlier) in basic.iter().enumerate().rev() {
+            terms[i] = if terms[i].abs() <= noise { 0.0 } else { terms[i] / earlier.entries[i] };
+            axpy(-terms[i], &earlier.entries[..i], &mut terms);
+        }
+        terms
     }
 
     /// Makes this column end at row `first`, and returns the reflection that does so.
