@@ -11,6 +11,7 @@ use crate::error::{Result, require};
 use crate::kernel::data::gram::gram;
 use crate::kernel::data::pass::{Affine, Samples, Scratch};
 use crate::kernel::{data::Pick, vector};
+use crate::objective::require_freedom;
 use crate::parameters::{Scalar, widened};
 use alloc::{vec, vec::Vec};
 use nalgebra::{DMatrix, DVector};
@@ -49,9 +50,9 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
     /// Each coefficient times its column's standard deviation: how far one of those moves the score.
     /// For least squares it is divided by the targets' standard deviation, which gives the usual beta coefficients.
     pub fn standardized_coefficients(&self, fit: &Fit<T, L>) -> Result<DVector<T>> {
-        let (problem, found) = (self.problem()?, fit.coefficients.len());
+        fit.require_columns(self.table.rows())?;
+        let problem = self.problem()?;
         let (deviations, spread) = (&problem.columns.deviation, problem.targets.deviation[0]);
-        require!(found == deviations.len(), "the data have {} columns, but the fit has {found}", deviations.len());
         let unit = if self.loss.family() == Family::Squared && spread > 0.0 { spread } else { 1.0 };
         Ok(narrowed(fit.wide_line().0.iter().zip(deviations).map(|(w, deviation)| w * deviation / unit)))
     }
@@ -116,8 +117,7 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
     /// # Errors
     /// `InvalidInput` for other losses, under a penalty, with dependent columns, or with no degree of freedom left.
     pub fn standard_errors(&self, fit: &Fit<T, L>) -> Result<DVector<T>> {
-        let (found, needed) = (fit.coefficients.len(), self.table.rows().columns());
-        require!(found == needed, "the data have {needed} columns, but the fit has {found}");
+        fit.require_columns(self.table.rows())?;
         Ok(narrowed(self.errors(&self.problem()?, fit)?))
     }
 
@@ -131,19 +131,8 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
         );
         require_square(samples.x.columns())?;
         let (weights, deviation) = if family == Family::Squared {
-            require!(rows > parameters, "standard errors need more than {parameters} rows, one for each parameter");
-            // The fit's value has more digits than residuals that are computed from its rounded coefficients.
-            let from_residuals = || {
-                let errors = self
-                    .terms(&self.scores(fit)?, |weight, score, y| weight.sqrt() * (score - y))
-                    .collect::<Vec<f64>>();
-                Ok::<_, crate::Error>(vector::norm(&errors))
-            };
-            let norm = match fit.value.is_normal() {
-                true => fit.value.widen().sqrt() * problem.columns.weight.sqrt(),
-                false => from_residuals()?,
-            };
-            (None, norm / ((rows - parameters) as f64).sqrt())
+            require_freedom(rows, parameters)?;
+            (None, self.residual_norm(problem, fit)? / ((rows - parameters) as f64).sqrt())
         } else {
             let weights =
                 samples.map(self.scores(fit)?, &|scores, y, weights| samples.loss.curve(scores, y, weights, 1.0));
@@ -153,6 +142,20 @@ impl<T: Scalar, L: Loss> LinearModel<'_, T, L> {
         vector::scale(&mut errors, deviation);
         errors.rotate_right(1);
         Ok(errors.split_off(usize::from(!self.settings.has_intercept)))
+    }
+
+    /// The root of the weighted sum of squared residuals.
+    fn residual_norm(&self, problem: &Problem, fit: &Fit<T, L>) -> Result<f64> {
+        let (root, (coefficients, intercept)) = (problem.columns.weight.sqrt(), fit.wide_line());
+        let residuals: Vec<f64> =
+            self.terms(&self.scores(fit)?, |weight, score, y| weight.sqrt() * (score - y)).collect();
+        let (found, claimed) = (vector::norm(&residuals), fit.value.widen().sqrt() * root);
+        // The fit's value has more digits than residuals from its rounded coefficients. But it may be of other data, or
+        // hold an optimizer's L1 term.
+        let effect = |j: usize| coefficients[j].abs() * problem.columns.mean[j].hypot(problem.columns.deviation[j]);
+        let terms = intercept.abs() + (0..coefficients.len()).map(effect).sum::<f64>();
+        let rounding = 4.0 * (T::PRECISION * found + f64::EPSILON * terms * root);
+        Ok(if fit.value.is_normal() && (claimed - found).abs() <= rounding { claimed } else { found })
     }
 
     fn counted_rows(&self) -> usize {

@@ -144,6 +144,28 @@ pub(super) fn require_offsets(offsets: &[f64], rows: usize) -> Result<()> {
     }
 }
 
+/// Refuses `values` of this `name` that are not one finite number with the given `sign` for each of `count` rows or
+/// columns, which `unit` names.
+pub(super) fn require_each(name: &str, values: &[f64], sign: Sign, (count, unit): (usize, &str)) -> Result<()> {
+    require!(values.len() == count, "the data have {count} {unit}s, but there are {} {name}s", values.len());
+    let (least, rule) = match sign {
+        Sign::NonNegative => (0.0, "at least 0"),
+        Sign::Positive => (0_f64.next_up(), "positive"),
+    };
+    match values.iter().position(|value| !(least..f64::INFINITY).contains(value)) {
+        Some(i) => {
+            Err(fault!(InvalidInput, "the {name} of {unit} {i} is {}, but must be finite and {rule}", values[i]))
+        }
+        None => Ok(()),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Sign {
+    NonNegative,
+    Positive,
+}
+
 /// `values` in `f64`.
 pub(super) fn widened_values<T: Scalar>(values: &(impl Values<T> + ?Sized)) -> Vec<f64> {
     values.to_values().iter().map(|value| value.widen()).collect()

@@ -157,10 +157,15 @@ impl<T: Scalar, L: Loss> Fit<T, L> {
         Ok(DVector::from_vec(scores.into_iter().map(|score| T::narrow(map(score))).collect()))
     }
 
-    pub(super) fn wide_scores(&self, x: &dyn Rows) -> Result<Vec<f64>> {
+    pub(super) fn require_columns(&self, x: &dyn Rows) -> Result<()> {
         let (found, needed) = (x.columns(), self.coefficients.len());
         require!(found == needed, "the data have {found} columns, but the fit has {needed} coefficients");
-        let (centre, (coefficients, intercept)) = (&vec![0.0; needed], self.wide_line());
+        Ok(())
+    }
+
+    pub(super) fn wide_scores(&self, x: &dyn Rows) -> Result<Vec<f64>> {
+        self.require_columns(x)?;
+        let (centre, (coefficients, intercept)) = (&vec![0.0; x.columns()], self.wide_line());
         let mut scores = vec![0.0; x.rows()];
         Affine { centre, coefficients: &coefficients, intercept }.map_scores(x, &mut scores, &|_, _| {});
         let is_finite =

@@ -38,6 +38,11 @@ pub struct Inference {
     distribution: Distribution,
 }
 
+pub(super) fn require_level(level: f64) -> Result<()> {
+    require!(level > 0.0 && level < 1.0, "a confidence level must lie between 0 and 1, but is {level}");
+    Ok(())
+}
+
 impl Inference {
     pub(crate) fn new(estimates: Vec<f64>, standard_errors: Vec<f64>, distribution: Distribution) -> Self {
         let statistics: Vec<f64> =
@@ -52,7 +57,7 @@ impl Inference {
     /// # Errors
     /// `InvalidInput` unless `level` lies between 0 and 1.
     pub fn intervals_at(&self, level: f64) -> Result<Vec<[f64; 2]>> {
-        require!(level > 0.0 && level < 1.0, "a confidence level must lie between 0 and 1, but is {level}");
+        require_level(level)?;
         Ok(self.ends(level))
     }
 

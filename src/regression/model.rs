@@ -1,16 +1,17 @@
 //! The model: its data, its settings and its fit.
 
 use super::data::{
-    Features, RowMajor, Table, Values, explain_non_finite, require_offsets, require_targets, widened_values,
+    Features, RowMajor, Sign, Table, Values, explain_non_finite, require_each, require_offsets, require_targets,
+    widened_values,
 };
 use super::fit::Fit;
 use super::loss::{Logistic, Loss, Poisson, Squared};
 use super::solve::{Alone, Communicator, Problem, Settings, Solver, power_of_two};
 use super::workspace::Workspace;
-use crate::error::{Error, Result, fault, require, require_non_negative};
+use crate::error::{Error, Result, require, require_non_negative};
 use crate::kernel::data::{Dense, moments::Moments, pass::Samples};
 use crate::parameters::Scalar;
-use alloc::{borrow::Cow, format, string::String, sync::Arc, vec::Vec};
+use alloc::{borrow::Cow, string::String, string::ToString, sync::Arc, vec::Vec};
 use core::fmt;
 
 /// Least squares: the mean of (b + x·w - y)². See [`LinearModel`] for its methods.
@@ -90,13 +91,8 @@ pub(super) struct Weights {
 }
 
 impl Weights {
-    fn new(mut values: Vec<f64>, rows: usize) -> Result<Self, String> {
-        if values.len() != rows {
-            return Err(format!("the data have {rows} rows, but there are {} weights", values.len()));
-        }
-        if let Some(row) = values.iter().position(|weight| !(weight.is_finite() && *weight >= 0.0)) {
-            return Err(format!("the weight of row {row} is {}, but must be finite and at least 0", values[row]));
-        }
+    fn new(mut values: Vec<f64>, rows: usize) -> Result<Self> {
+        require_each("weight", &values, Sign::NonNegative, (rows, "row"))?;
         let unit = power_of_two(values.iter().fold(0.0, |largest, &weight| weight.max(largest)));
         values.iter_mut().for_each(|weight| *weight /= unit);
         Ok(Self { mean: values.iter().sum::<f64>() / rows as f64, values, unit })
@@ -205,10 +201,7 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
     /// ```
     pub fn offsets(mut self, offsets: &(impl Values<T> + ?Sized)) -> Self {
         let offsets = widened_values(offsets);
-        self.offsets = match require_offsets(&offsets, self.targets.len()) {
-            Err(Error::InvalidInput(cause)) => Err(format!("{cause}")),
-            _ => Ok(Some(offsets)),
-        };
+        self.offsets = require_offsets(&offsets, self.targets.len()).map(|()| Some(offsets)).map_err(cause);
         self
     }
 
@@ -222,7 +215,7 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
     /// # Ok::<(), downhill::Error>(())
     /// ```
     pub fn weights(mut self, weights: &(impl Values<T> + ?Sized)) -> Self {
-        self.weights = Weights::new(widened_values(weights), self.targets.len()).map(Some);
+        self.weights = Weights::new(widened_values(weights), self.targets.len()).map(Some).map_err(cause);
         self
     }
 
@@ -254,15 +247,7 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
         self.weights.as_ref().map_err(Error::invalid_input)?;
         self.offsets.as_ref().map_err(Error::invalid_input)?;
         if let Some(factors) = &self.settings.factors {
-            let (columns, found) = (self.moments.mean.len(), factors.len());
-            require!(found == columns, "the data have {columns} columns, but there are {found} penalty factors");
-            if let Some(j) = factors.iter().position(|factor| !(factor.is_finite() && *factor >= 0.0)) {
-                return Err(fault!(
-                    InvalidInput,
-                    "the penalty factor of column {j} is {}, but must be finite and at least 0",
-                    factors[j]
-                ));
-            }
+            require_each("penalty factor", factors, Sign::NonNegative, (self.moments.mean.len(), "column"))?;
         }
         self.loss.validate()
     }
@@ -322,6 +307,14 @@ impl<'a, T: Scalar, L: Loss> LinearModel<'a, T, L> {
         let columns = if weights.is_some() { Moments::of(samples.x, weights) } else { self.moments.clone() };
         let targets = Moments::of(&Dense::flat(self.targets.len(), 1, false, &self.targets[..]), weights);
         Problem::new(samples, &self.loss, self.settings.clone(), T::PRECISION, [columns, targets], communicator)
+    }
+}
+
+/// What a builder keeps of a refusal, since an error cannot be cloned.
+fn cause(error: Error) -> String {
+    match error {
+        Error::InvalidInput(cause) => cause.to_string(),
+        other => other.to_string(),
     }
 }
 

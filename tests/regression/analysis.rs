@@ -44,6 +44,14 @@ fn standard_errors_match_the_textbook_formula() {
     );
 }
 
+/// The slope is held at 1.5, which leaves residuals of 1.5 and 0.5. The value of that fit holds the L1 term too.
+#[test]
+fn standard_errors_go_by_the_residuals_and_not_by_the_value_of_a_fit() {
+    let model = LinearRegression::from_rows(&[-1.0, -1.0, 1.0, 1.0], 1, &[0.0, 2.0, 4.0, 6.0]).unwrap();
+    let fit = model.fit_with(&GradientDescent::lbfgs().l1([0.0, 1.0])).unwrap();
+    assert_close(model.standard_errors(&fit).unwrap().as_slice(), &[0.625_f64.sqrt(); 2], 1e-9);
+}
+
 #[test]
 fn standard_errors_are_refused_where_they_mean_nothing() {
     let errors = |model: LinearRegression| refusal(model.standard_errors(&model.fit().unwrap()));

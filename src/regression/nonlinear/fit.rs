@@ -4,9 +4,9 @@ use super::model::{Model, Request};
 use super::statistics::Statistics;
 use super::summary::NonlinearSummary;
 use crate::descent::Solution;
-use crate::error::{Result, fault, require};
+use crate::error::{Result, fault};
 use crate::objective::{Context, Detail};
-use crate::regression::inference::Inference;
+use crate::regression::inference::{Inference, require_level};
 use crate::regression::loss::{Loss, Squared};
 use alloc::{sync::Arc, vec::Vec};
 use core::{array::from_fn, fmt};
@@ -92,7 +92,7 @@ impl<const N: usize, M, L: Loss> NonlinearFit<N, M, L> {
     where
         M: Model<X, N>,
     {
-        require!(level > 0.0 && level < 1.0, "a confidence level must lie between 0 and 1, but is {level}");
+        require_level(level)?;
         let (covariance, reach) = (self.statistics.covariance()?, self.statistics.distribution().critical_value(level));
         self.at_each(inputs, Detail::Gradient, |value, gradient| {
             let width = reach * covariance.propagate(&gradient);

@@ -11,11 +11,11 @@ use super::statistics::Statistics;
 use crate::derivative::Dual;
 use crate::descent::{EntryValues, GradientDescent, Solution};
 use crate::direction::GaussNewton;
-use crate::error::{Best, Error, Result, Termination, fault, require};
+use crate::error::{Best, Error, Result, Termination, fault};
 use crate::objective::{Context, Differentiable, SumOfSquares};
 use crate::parameters::require_usable_start;
 use crate::penalty::ActiveSet;
-use crate::regression::data::{Values, require_targets, widened_values};
+use crate::regression::data::{Sign, Values, require_each, require_targets, widened_values};
 use crate::regression::loss::{Loss, Squared};
 use crate::step::FullStep;
 use alloc::{borrow::Cow, sync::Arc, vec::Vec};
@@ -261,8 +261,11 @@ impl<'a, const N: usize, X, M: Model<X, N>, L: Loss> NonlinearRegression<'a, N, 
 
     fn rows<P>(&self) -> Result<Rows<'_, P, N, X, M, L>> {
         let (Settings { weights, deviations, .. }, count) = (&self.settings, self.inputs.len());
-        require_each(weights, count, ("weight", "at least 0"), |weight| weight >= 0.0)?;
-        require_each(deviations, count, ("standard deviation", "positive"), |deviation| deviation > 0.0)?;
+        for (name, values, sign) in
+            [("weight", weights, Sign::NonNegative), ("standard deviation", deviations, Sign::Positive)]
+        {
+            values.iter().try_for_each(|values| require_each(name, values, sign, (count, "row")))?;
+        }
         require_targets(&self.targets, count, |target| self.loss.check_target(target))?;
         Rows::new((&self.model, &self.loss), (self.inputs, &self.targets), [weights.as_deref(), deviations.as_deref()])
     }
@@ -285,21 +288,6 @@ fn counted_after(earlier: &Solution<Vec<f64>>, mut later: Solution<Vec<f64>>) ->
     later.iterations += earlier.iterations;
     later.evaluations += earlier.evaluations;
     later
-}
-
-/// Refuses a setting that is not one finite and allowed number for each of `rows`.
-fn require_each(
-    setting: &Option<Vec<f64>>,
-    rows: usize,
-    (name, rule): (&str, &str),
-    is_allowed: fn(f64) -> bool,
-) -> Result<()> {
-    let Some(values) = setting else { return Ok(()) };
-    require!(values.len() == rows, "the data have {rows} rows, but there are {} {name}s", values.len());
-    match values.iter().position(|&value| !(value.is_finite() && is_allowed(value))) {
-        Some(i) => Err(fault!(InvalidInput, "the {name} of row {i} is {}, but must be finite and {rule}", values[i])),
-        None => Ok(()),
-    }
 }
 
 /// Runs the `method`, and has `restore` convert its values. It is not generic, so the loop is compiled once for all models.
