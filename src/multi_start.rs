@@ -10,6 +10,8 @@ use rand::{Rng, RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 /// Solutions farther apart than this share of the starts' spread are distinct without a look at what lies between.
 const NEAR: f64 = 0.05;
+/// Solutions that are within ε to this power of that spread are one without it.
+const SAME: f64 = 2.0 / 3.0;
 /// Where that look is taken. Near the ends a shallow basin shows, and no period fits all of these.
 const LOOKS: [f64; 5] = [0.5, 0.236, 0.854, 0.021, 0.987];
 
@@ -167,12 +169,16 @@ impl<P: Parameters> MultiStart<P> {
             let least = failures.into_iter().map(|(_, error)| error).min_by(|a, b| cost(a).total_cmp(&cost(b)));
             return Err(least.unwrap_or_else(|| fault!(InvalidInput, "a multi-start needs at least one start")));
         };
-        let spread = solutions.iter().map(|&(index, _)| separation(&starts[index], &starts[first])).fold(0.0, f64::max);
+        let mut spreads = vec![0.0; best.x.entries().len()];
+        for &(index, _) in &solutions {
+            let pairs = spreads.iter_mut().zip(separations(&starts[index], &starts[first]));
+            pairs.for_each(|(spread, separation)| *spread = separation.max(*spread));
+        }
         let (converged, unfinished): (Vec<_>, _) =
             solutions.into_iter().partition(|(_, solution)| solution.converged());
         let mut distinct = Vec::<Optimum<P>>::new();
         for (index, solution) in converged {
-            match distinct.iter_mut().find(|known| share_basin(f, sign, &known.solution.x, &solution.x, spread)) {
+            match distinct.iter_mut().find(|known| share_basin(f, sign, &known.solution.x, &solution.x, &spreads)) {
                 Some(known) => known.starts.push(index),
                 None => distinct.push(Optimum { solution, starts: vec![index] }),
             }
@@ -192,20 +198,21 @@ pub(crate) fn require_memory(count: usize, what: &str, bytes: usize) -> Result<(
     Ok(())
 }
 
-/// The largest difference between two entries, beyond their rounding.
-fn separation<P: Parameters>(a: &P, b: &P) -> f64 {
+/// The difference in each entry, beyond its rounding.
+fn separations<P: Parameters>(a: &P, b: &P) -> impl Iterator<Item = f64> {
     let pairs = a.entries().iter().zip(b.entries()).map(|(a, b)| (a.widen(), b.widen()));
-    pairs.map(|(a, b)| (a - b).abs() - 16.0 * P::Scalar::PRECISION * a.abs()).fold(0.0, f64::max)
+    pairs.map(|(a, b)| (a - b).abs() - 16.0 * P::Scalar::PRECISION * a.abs())
 }
 
 /// Whether `a` and `b` are near, and the loss stays under its chord between them.
 /// Unlike a comparison of heights, that needs no knowledge of the run's penalty, which is convex.
-fn share_basin<F: Objective + ?Sized>(f: &F, sign: f64, a: &F::Point, b: &F::Point, spread: f64) -> bool {
-    let distance = separation(a, b);
-    if a.entries().len() != b.entries().len() || distance > NEAR * spread {
+fn share_basin<F: Objective + ?Sized>(f: &F, sign: f64, a: &F::Point, b: &F::Point, spreads: &[f64]) -> bool {
+    let near = NEAR * kernel::vector::largest(spreads);
+    if a.entries().len() != b.entries().len() || separations(a, b).any(|separation| separation > near) {
         return false;
     }
-    if distance <= precision::<Value<F>>(2.0 / 3.0) * spread {
+    // Each entry has its own unit.
+    if separations(a, b).zip(spreads).all(|(separation, spread)| separation <= precision::<Value<F>>(SAME) * spread) {
         return true;
     }
     let cost = |x: &F::Point| sign * f.value(x).widen();

@@ -23,6 +23,20 @@ fn each_basin_is_listed_once_and_the_best_first() {
 }
 
 #[test]
+fn minima_that_differ_in_a_variable_of_small_units_are_distinct() {
+    let f = from_fn(|&[x, y]: &[f64; 2], gradient: &mut [f64; 2]| {
+        let (u, v) = (x / 1e6, y / 1e-7);
+        *gradient = [2.0 * u / 1e6, 4.0 * v * (v * v - 1.0) / 1e-7];
+        u * u + (v * v - 1.0).powi(2)
+    });
+    let starts = MultiStart::new([[1e6, 2e-7], [-2e6, -2e-7], [3e6, 1.5e-7], [-1e6, -0.8e-7]]);
+    let optima = starts.minimize(&GradientDescent::quasi_newton(), &f).unwrap();
+    let mut found: Vec<f64> = optima.distinct().iter().map(|optimum| optimum.solution.x[1] / 1e-7).collect();
+    found.sort_by(f64::total_cmp);
+    approx::assert_abs_diff_eq!(found[..], [-1.0, 1.0][..], epsilon = 1e-9);
+}
+
+#[test]
 fn a_flat_or_noisy_minimum_is_still_one() {
     let starts = || MultiStart::random(-3.0, 3.0, 12);
     assert_eq!(minimizers(&finite_diff(|x: &f64| (x - 1.0).powi(4) + 1.0), starts()).len(), 1);
