@@ -38,7 +38,7 @@ pub enum Termination {
 }
 
 impl Termination {
-    /// True for a tolerance or the precision floor; false for a budget, a plateau or a request.
+    /// True for a tolerance or the precision floor; false for a budget, a plateau, a request or an asymptote.
     pub fn converged(self) -> bool {
         self <= Self::PrecisionFloor
     }
@@ -112,7 +112,7 @@ pub enum Error {
     /// The gradient is not the derivative of the value.
     #[error("gradient mismatch: {0}")]
     GradientMismatch(Box<Failure>),
-    /// The run cannot reach a stationary point.
+    /// The run cannot reach a minimum, or cannot tell that it has.
     #[error("not converged: {0}")]
     NotConverged(Box<Failure>),
     /// The loss returned an error of its own, which is this error's `source`.

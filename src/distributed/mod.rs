@@ -8,7 +8,7 @@ pub use mpi;
 pub(crate) use peers::Peers;
 
 use crate::error::{Error, Interrupt, Result, fault, require};
-use crate::objective::{Context, Differentiable, FiniteSum, Hints, Objective, Value};
+use crate::objective::{Context, Differentiable, FiniteSum, Hints, Objective, Value, differentiate_by_trying, or_nan};
 use crate::parameters::{Parameters, Scalar, require_length};
 use alloc::vec::Vec;
 use core::{cell::RefCell, fmt, mem, ops::Range};
@@ -170,22 +170,13 @@ impl<F: FiniteSum> Sharded<F> {
         context.spend(1)?;
         Ok(Scalar::narrow(value))
     }
-
-    /// Outside a run there is no way to return an error, so a failure on any rank gives NaN.
-    fn evaluate_or_nan(&self, x: &F::Point, batch: &[usize], mut gradient: Option<&mut F::Point>) -> Value<F> {
-        let nan = Scalar::narrow(f64::NAN);
-        self.evaluate(x, batch, gradient.as_deref_mut(), &mut Context::default()).unwrap_or_else(|_| {
-            gradient.into_iter().for_each(|gradient| gradient.entries_mut().fill(nan));
-            nan
-        })
-    }
 }
 
 impl<F: FiniteSum> Objective for Sharded<F> {
     type Point = F::Point;
 
     fn value(&self, x: &F::Point) -> Value<F> {
-        self.evaluate_or_nan(x, &[], None)
+        self.try_value(x, &mut Context::default()).unwrap_or(Scalar::narrow(f64::NAN))
     }
 
     fn check_start(&self, x: &F::Point) -> Result<()> {
@@ -210,13 +201,7 @@ impl<F: FiniteSum> Objective for Sharded<F> {
 }
 
 impl<F: FiniteSum> Differentiable for Sharded<F> {
-    fn gradient(&self, x: &F::Point, gradient: &mut F::Point) {
-        self.value_and_gradient(x, gradient);
-    }
-
-    fn value_and_gradient(&self, x: &F::Point, gradient: &mut F::Point) -> Value<F> {
-        self.evaluate_or_nan(x, &[], Some(gradient))
-    }
+    differentiate_by_trying!();
 
     fn try_value_and_gradient(
         &self,
@@ -234,7 +219,7 @@ impl<F: FiniteSum> FiniteSum for Sharded<F> {
     }
 
     fn batch_value_and_gradient(&self, x: &F::Point, batch: &[usize], gradient: &mut F::Point) -> Value<F> {
-        self.evaluate_or_nan(x, batch, Some(gradient))
+        or_nan(self.try_batch_value_and_gradient(x, batch, gradient, &mut Context::default()), gradient)
     }
 
     fn try_batch_value_and_gradient(
