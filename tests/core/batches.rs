@@ -136,7 +136,7 @@ fn divergence_is_told_from_noise() {
     }
     for seed in 0..50 {
         let from_optimum = GradientDescent::sgd(0.5).batch(MiniBatch::new(1).seed(seed)).stop(MaxEpochs(3));
-        assert!(from_optimum.minimize(&f, 4.0 + 1e-9).is_ok());
+        assert_eq!(from_optimum.minimize(&f, 4.0 + 1e-9).unwrap().termination, Termination::MaxEpochs);
     }
 }
 

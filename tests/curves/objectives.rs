@@ -76,7 +76,8 @@ fn a_fit_inside_a_loss_may_not_capture_its_variables() {
 fn a_wrong_jacobian_is_caught_by_the_check_and_by_the_run() {
     use downhill::testing::{check_gradient, within};
     assert!(check_gradient(&by_hand(1.0), within(vec![1.0; 2], vec![6.0; 2])).is_ok());
-    assert!(check_gradient(&by_hand(1.1), within(vec![1.0; 2], vec![6.0; 2])).is_err());
+    let found = check_gradient(&by_hand(1.1), within(vec![1.0; 2], vec![6.0; 2])).unwrap_err();
+    assert_eq!(found.fault, downhill::testing::Fault::WrongGradient);
     for mistake in [0.9, -1.0] {
         assert_fails(solve(&by_hand(mistake), &[1.0, 1.0]), "gradient mismatch");
     }

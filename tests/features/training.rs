@@ -151,8 +151,8 @@ fn stochastic_works_in_single_precision() {
 }
 
 #[test]
-fn a_loss_without_a_minimum_is_not_converged() {
+fn a_loss_without_a_minimum_falls_until_the_budget_is_spent() {
     let f = linear(rows(40, [1.0; 3], |score| score), |score, _| (-score, -1.0));
-    let ending = stochastic(8, 30).minimize(&*f, vec![0.0; 3]);
-    assert!(!ending.as_ref().is_ok_and(Solution::converged), "{ending:?}");
+    let ending = stochastic(8, 30).minimize(&*f, vec![0.0; 3]).unwrap();
+    assert!(ending.termination == Termination::MaxEpochs && ending.value < -1.0, "{ending}");
 }

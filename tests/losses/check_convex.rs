@@ -91,5 +91,6 @@ fn infinity_is_a_value_and_nan_is_not() {
     assert_eq!(fault(wall(f64::INFINITY, |x| x.abs() > 0.1)), Some(Fault::NotConvex));
     assert_eq!(fault(wall(f64::NAN, |x| x > 0.0)), Some(Fault::NonFinite));
     assert!(check_convex(&wall(0.0, |_| true), within(1.0, 1.0)).is_ok());
-    assert!(check_strongly_convex(&wall(0.0, |_| true), within(0.0, 1.0), f64::NAN).is_err());
+    let no_modulus = check_strongly_convex(&wall(0.0, |_| true), within(0.0, 1.0), f64::NAN);
+    assert_eq!(no_modulus.unwrap_err().fault, Fault::InvalidInput);
 }

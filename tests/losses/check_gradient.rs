@@ -155,5 +155,6 @@ fn unusable_arguments_are_refused_by_name() {
         let found = check_gradient(&f, within(lower, upper)).unwrap_err();
         assert!(found.fault == Fault::InvalidInput && found.to_string().contains(cause), "{found}");
     }
-    assert!(Check::new().cases(0).gradient(&f, within(vec![0.0; 2], vec![1.0; 2])).is_err());
+    let no_cases = Check::new().cases(0).gradient(&f, within(vec![0.0; 2], vec![1.0; 2]));
+    assert_eq!(no_cases.unwrap_err().fault, Fault::InvalidInput);
 }

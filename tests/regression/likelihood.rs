@@ -174,12 +174,14 @@ proptest! {
     #[test]
     fn every_loss_meets_its_optimality_conditions(columns in 1..10usize, seed in 0..1000u64, exponent in -3..3i32) {
         let plain = correlated(150, columns, 0.95, seed);
-        let x: DMatrix<f64> = scale_columns(&plain.add_scalar(2.0), |j| 10f64.powi(3 * (j as i32 % 4) - 4));
+        let x: DMatrix<f64> = scale_columns(&plain.add_scalar(2.0), |j| 10f64.powi(5 - 3 * (j as i32 % 4)));
         let (classes, mut y) = (labels(&plain, seed), targets(&plain, seed));
         let counts = y.map(|score| score.exp().floor());
         y[0] = 1e9;
         for penalties @ [l1, l2] in [[0.0, 0.0], [0.0, 0.01], [0.01, 0.0]] {
             let fit = LogisticRegression::new(&x, &classes)?.elastic_net(l1, l2).fit()?;
+            // The first column is so large that no lasso here leaves it out.
+            prop_assert!(fit.coefficients[0] != 0.0);
             assert_optimal(&x, &classes, &fit, penalties, 1e-10);
             let fit = PoissonRegression::new(&x, &counts)?.elastic_net(l1, l2).fit()?;
             assert_optimal(&x, &counts, &fit, penalties, 1e-10);

@@ -121,12 +121,16 @@ proptest! {
     fn penalized_fits_are_optimal_on_badly_scaled_and_correlated_columns(
         (rows, columns) in (8..80usize, 1..40usize),
         (seed, closeness) in (0..1000u64, 0..7i32),
-        l1 in prop::sample::select(vec![0.0, 1e-4, 1e-2, 1.0]),
+        share in prop::sample::select(vec![0.0, 1e-5, 1e-3, 0.5]),
         l2 in prop::sample::select(vec![1e-3, 0.0]),
     ) {
-        prop_assume!(l1 + l2 > 0.0);
+        prop_assume!(share + l2 > 0.0);
         let plain = correlated(rows, columns, 1.0 - 10f64.powi(-closeness), seed);
         let (x, y) = (scale_columns(&plain, |j| 10f64.powi(j as i32 % 5 - 2)), targets(&plain, seed));
-        assert_optimal(&x, &y, &LinearRegression::new(&x, &y)?.elastic_net(l1, l2).fit()?, [l1, l2], 1e-6);
+        // A share of the penalty at which every coefficient is zero.
+        let l1 = share * x.tr_mul(&y.add_scalar(-y.mean())).amax() * 2.0 / rows as f64;
+        let fit = LinearRegression::new(&x, &y)?.elastic_net(l1, l2).fit()?;
+        prop_assert!(fit.coefficients.amax() > 0.0);
+        assert_optimal(&x, &y, &fit, [l1, l2], 1e-6);
     }
 }
