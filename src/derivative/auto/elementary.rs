@@ -1,6 +1,7 @@
 //! The methods of `f64`, each with its derivative. Every value is the one that `f64` gives.
 
 use super::number::{Derivative, Number, times};
+use super::singular::noting_zero;
 use core::cmp::Ordering;
 use core::f64::consts::{LN_2, LOG2_E, LOG10_E};
 
@@ -50,7 +51,7 @@ impl<D: Derivative> Number<D> {
         to_degrees: |_, _| 1.0_f64.to_degrees();
         to_radians: |_, _| 1.0_f64.to_radians();
         // The root of -0 is -0, but its slope is +∞.
-        sqrt: |_, y| 0.5 / y.abs();
+        sqrt: |_, y| 0.5 / noting_zero(y).abs();
         cbrt: |_, y| 1.0 / (3.0 * y * y);
         exp: |_, y| y;
         exp2: |_, y| LN_2 * y;
@@ -182,7 +183,7 @@ impl<D: Derivative> Number<D> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn extreme(self, other: Self, wanted: Ordering) -> Self {
-        match self.partial_cmp(&other) {
+        match self.value().partial_cmp(&other.value()) {
             Some(Ordering::Equal) => self.chain_pair(other, self.value(), [0.5, 0.5]),
             Some(order) if order == wanted => self,
             None if other.is_nan() => self,

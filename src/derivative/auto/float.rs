@@ -41,7 +41,7 @@ impl<D: Derivative> Zero for Number<D> {
     /// A variable that happens to be zero still has a derivative, so no caller may skip it. nalgebra's `lerp` would.
     #[inline]
     fn is_zero(&self) -> bool {
-        *self == 0.0 && self.is_constant()
+        self.value() == 0.0 && self.is_constant()
     }
 }
 
@@ -50,7 +50,7 @@ impl<D: Derivative> One for Number<D> {
 
     #[inline]
     fn is_one(&self) -> bool {
-        *self == 1.0 && self.is_constant()
+        self.value() == 1.0 && self.is_constant()
     }
 }
 

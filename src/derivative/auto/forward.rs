@@ -2,6 +2,7 @@
 
 use super::misuse::Misuse;
 use super::number::{Derivative, Number};
+use super::singular::with_limits;
 use crate::error::Interrupt;
 use crate::objective::{Context, Differentiable, Objective, closure_type, differentiate_by_trying};
 use core::{array, cell::Cell};
@@ -174,12 +175,13 @@ impl<const N: usize, C: Fn(&[Dual<N>; N]) -> Dual<N>> Differentiable for Autodif
         gradient: &mut [f64; N],
         context: &mut Context<'_, f64>,
     ) -> Result<f64, Interrupt> {
-        context.spend(1)?;
-        let output = match CURRENT.get() {
-            Evaluation::None => self.differentiate(x),
-            _ => self.nested_gradient(x),
-        }?;
-        *gradient = output.partials();
-        Ok(output.value())
+        let write = |output: Dual<N>, gradient: &mut [f64; N]| {
+            *gradient = output.partials();
+            output.value()
+        };
+        match CURRENT.get() {
+            Evaluation::None => with_limits(x, gradient, context, |x, out| Ok(write(self.differentiate(x)?, out))),
+            _ => with_limits(x, gradient, context, |x, out| Ok(write(self.nested_gradient(x)?, out))),
+        }
     }
 }

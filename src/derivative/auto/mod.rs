@@ -16,6 +16,7 @@ mod operators;
 mod real;
 mod reverse;
 mod samples;
+mod singular;
 mod special;
 mod tape;
 

@@ -1,6 +1,7 @@
 //! Arithmetic, sums and comparisons, for any mix of numbers, `f64` and references to them.
 
 use super::number::{Derivative, Number};
+use super::singular::noting_zero;
 use core::cmp::Ordering;
 use core::iter::{Product, Sum};
 use core::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssign, Sub, SubAssign};
@@ -132,8 +133,9 @@ impl<D: Derivative> Neg for &Number<D> {
     }
 }
 
+/// Each side comes with what reads its value.
 macro_rules! comparison {
-    ($($left:ty, $right:ty);+) => {$(
+    ($($left:ty: $read_left:expr, $right:ty: $read_right:expr;)+) => {$(
         impl<D: Derivative> PartialEq<$right> for $left {
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn eq(&self, right: &$right) -> bool {
@@ -144,12 +146,21 @@ macro_rules! comparison {
         impl<D: Derivative> PartialOrd<$right> for $left {
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn partial_cmp(&self, right: &$right) -> Option<Ordering> {
-                Operand::<D>::plain(self).partial_cmp(&Operand::<D>::plain(right))
+                $read_left(*self).partial_cmp(&$read_right(*right))
             }
         }
     )+};
 }
-comparison!(Number<D>, Number<D>; Number<D>, f64; f64, Number<D>);
+comparison! {
+    Number<D>: compared, Number<D>: Number::value;
+    Number<D>: compared, f64: f64::from;
+    f64: f64::from, Number<D>: compared;
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn compared<D: Derivative>(number: Number<D>) -> f64 {
+    noting_zero(number.value())
+}
 
 impl<D: Derivative, R: Into<Self>> Sum<R> for Number<D> {
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -2,6 +2,7 @@
 
 use super::misuse::Misuse;
 use super::number::Number;
+use super::singular::with_limits;
 use super::tape::{Buffers, Recording, Taped};
 use crate::error::Interrupt;
 use crate::objective::{Context, Differentiable, Hints, Objective, closure_type, differentiate_by_trying};
@@ -114,11 +115,11 @@ impl<P: Parameters, C: Fn(&[Var]) -> Var> Differentiable for Autodiff<P, C> {
         gradient: &mut P,
         context: &mut Context<'_, P::Scalar>,
     ) -> Result<P::Scalar, Interrupt> {
-        context.spend(1)?;
-        let take = |slopes: &[f64]| {
-            gradient.entries_mut().iter_mut().zip(slopes).for_each(|(entry, &slope)| *entry = Scalar::narrow(slope));
-        };
-        let value = Workspace::with(|workspace| workspace.differentiate(x.entries(), |x, _| (self.closure)(x), take))?;
-        Ok(Scalar::narrow(value))
+        with_limits(x, gradient, context, |x, gradient| {
+            let entries = gradient.entries_mut().iter_mut();
+            let take = |slopes: &[f64]| entries.zip(slopes).for_each(|(entry, &slope)| *entry = Scalar::narrow(slope));
+            let loss = |x: &[Var], _: &Recording<'_>| (self.closure)(x);
+            Ok(Scalar::narrow(Workspace::with(|workspace| workspace.differentiate(x.entries(), loss, take))?))
+        })
     }
 }

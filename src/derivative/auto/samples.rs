@@ -2,8 +2,10 @@
 
 use super::misuse::Misuse;
 use super::reverse::{Var, Workspace};
+use super::singular::with_limits;
 use super::tape::Recording;
 use crate::error::{Interrupt, Result, require};
+use crate::kernel::data::double::Double;
 use crate::objective::{Context, Differentiable, FiniteSum, Objective, closure_type, differentiate_by_trying, or_nan};
 use crate::parameters::{Parameters, Scalar, clear};
 
@@ -36,26 +38,20 @@ closure_type! {
     AutodiffSamples, samples: usize
 }
 
-/// A sum that keeps its rounding errors (Knuth's two-sum), so that its noise does not grow with its length.
+/// A sum that keeps its rounding errors, so that its noise does not grow with its length.
 #[derive(Default)]
-struct CompensatedSum {
-    sum: f64,
-    error: f64,
-}
+struct CompensatedSum(Double);
 
 impl CompensatedSum {
     /// Adds the value of `term`, and passes it on.
     #[inline]
     fn add(&mut self, term: Var) -> Var {
-        let sum = self.sum + term.value();
-        let added = sum - self.sum;
-        self.error += (self.sum - (sum - added)) + (term.value() - added);
-        self.sum = sum;
+        self.0 = self.0.plus(term.value().into());
         term
     }
 
     fn mean<T: Scalar>(&self, count: usize) -> T {
-        T::narrow((if self.sum.is_finite() { self.sum + self.error } else { self.sum }) / count as f64)
+        T::narrow(self.0.rounded() / count as f64)
     }
 }
 
@@ -111,8 +107,7 @@ impl<P: Parameters, C: Fn(&[Var], usize) -> Var> Differentiable for AutodiffSamp
         gradient: &mut P,
         context: &mut Context<'_, P::Scalar>,
     ) -> Result<P::Scalar, Interrupt> {
-        context.spend(1)?;
-        Ok(self.mean(x, 0..self.samples, gradient)?)
+        with_limits(x, gradient, context, |x, gradient| Ok(self.mean(x, 0..self.samples, gradient)?))
     }
 }
 
@@ -132,7 +127,6 @@ impl<P: Parameters, C: Fn(&[Var], usize) -> Var> FiniteSum for AutodiffSamples<P
         gradient: &mut P,
         context: &mut Context<'_, P::Scalar>,
     ) -> Result<P::Scalar, Interrupt> {
-        context.spend(1)?;
-        Ok(self.mean(x, batch.iter().copied(), gradient)?)
+        with_limits(x, gradient, context, |x, gradient| Ok(self.mean(x, batch.iter().copied(), gradient)?))
     }
 }

@@ -39,6 +39,26 @@ fn a_norm_at_zero_adds_nothing_to_the_gradient() {
 }
 
 #[test]
+fn a_slope_that_is_hidden_at_zero_is_the_limit_of_those_beside_it() {
+    assert_relative_eq!(differentiate!([0.0], |x| x[0].sqrt().cos()).1[0], -0.5, max_relative = 1e-10);
+    let guarded = differentiate!([0.0], |x| if x[0] == 0.0 { x[0] * 0.0 } else { x[0].sin() });
+    assert_eq!(guarded, (0.0, [1.0]));
+    // A kink has no limit, and a minimum or a turning point the limit 0.
+    let zeros = differentiate!([0.0; 3], |x| (x[0] * x[0]).sqrt() + x[1] * x[1] + x[2].powi(3));
+    assert_eq!(zeros.1, [0.0; 3]);
+}
+
+#[test]
+fn the_limit_of_a_slope_is_taken_within_the_bounds() {
+    let f = autodiff(|x| {
+        assert!(x[0] >= 0.0);
+        x[0].sqrt().cos()
+    });
+    let one_step = GradientDescent::new().step(Fixed(1.0)).bounds(0.0, 20.0).stop(MaxIterations(1));
+    assert_relative_eq!(one_step.minimize(&f, 0.0_f64).unwrap().x, 0.5, max_relative = 1e-10);
+}
+
+#[test]
 fn powers_of_zero_have_their_limits() {
     assert_eq!(differentiate!([0.0, 2.5], |x| x[0].powf(x[1])), (0.0, [0.0, 0.0]));
     assert_eq!(differentiate!([0.0], |x| x[0].powf(1.0) + x[0].powf(0.0) + x[0].powi(0)), (2.0, [1.0]));

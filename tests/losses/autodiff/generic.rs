@@ -29,6 +29,31 @@ fn rotations_and_isometries_match_differences() {
 }
 
 #[test]
+fn a_zero_rotation_has_its_slopes() {
+    fn turned<T: Real>(x: &[T]) -> T {
+        let (vector, point) = (Vector3::from_row_slice(x), Vector3::new(1.0, 2.0, 3.0).cast::<T>());
+        let by_vector = UnitQuaternion::new(vector) * point + Rotation3::new(vector * T::from(0.01)) * point;
+        (by_vector + Rotation3::from_axis_angle(&Vector3::x_axis(), x[1]) * point)
+            .dot(&Vector3::new(4.0, -1.0, 0.5).cast())
+    }
+    // A turn by v moves p by v × p, so the slopes are 1.01 p × (4, -1, 0.5), and the first of those again in entry 1.
+    let gradient = differentiate!([0.0; 3], |x| turned(x)).1;
+    approx::assert_relative_eq!(gradient[..], [4.04, 15.615, -9.09][..], max_relative = 1e-9);
+}
+
+#[test]
+fn mini_batches_turn_a_pose_that_starts_at_zeros() {
+    fn moved<T: Real>(pose: &[T], i: usize) -> Point3<T> {
+        let point = Point3::from(Vector3::from_fn(|j, _| (((i + 1) * (j + 2)).pow(2) as f64).sin())).cast::<T>();
+        Isometry3::new(Vector3::from_row_slice(&pose[..3]), Vector3::from_row_slice(&pose[3..])) * point
+    }
+    let truth = [1.0, -2.0, 0.5, 0.3, -0.5, 0.2];
+    let f = autodiff_samples(16, |pose, i| (moved(pose, i) - moved(&truth, i).cast()).norm_squared());
+    let sgd = GradientDescent::sgd(0.1).batch(MiniBatch::new(4)).stop(MaxEpochs(60));
+    approx::assert_abs_diff_eq!(sgd.minimize(&f, [0.0; 6]).unwrap().x[..], truth[..], epsilon = 1e-6);
+}
+
+#[test]
 fn factorizations_match_differences() {
     fn factors<T: Real>(x: &[T]) -> T {
         let a = DMatrix::from_fn(5, 5, |i, j| (x[(i + j) % 3] * (i as f64 - 0.3 * j as f64)).sin());
