@@ -152,6 +152,14 @@ fn a_slight_ridge_shares_an_effect_between_copies_beside_near_copies() {
     assert_close(&[w[3]], &[2.0 * w[2]], 1e-9);
 }
 
+#[test]
+fn classes_that_separate_are_fitted_under_a_slight_penalty() {
+    for messy in [5313, 11591, 18682].map(Messy::new) {
+        let classes = messy.scores.map(|score| f64::from(score > 0.0));
+        assert_eq!(messy.compare(0, &classes, Logistic, true), Ok(()), "{}", messy.describe());
+    }
+}
+
 /// The least values are those of the linear programs, from SciPy 1.17's `linprog`.
 #[test]
 fn losses_with_kinks_reach_the_least_value_on_messy_data() {

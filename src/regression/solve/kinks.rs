@@ -3,8 +3,9 @@
 //! Each round fits the loss's Moreau envelope, which is smooth, with each row's score shifted by its multiplier.
 //! Once the multipliers stop changing they are subgradients of the loss itself, which proves the fit optimal.
 
+use super::continuation;
 use super::problem::{Problem, Solved};
-use super::smooth::{self, WarmStart};
+use super::smooth::WarmStart;
 use super::start::median;
 use crate::error::{Result, Termination, fault};
 use crate::kernel::data::pass::Samples;
@@ -145,7 +146,7 @@ impl Kink {
             samples.offsets.inspect(|own| vector::axpby(&mut offsets, 1.0, 1.0, own));
             let shifted = Samples { loss: envelope, offsets: Some(&offsets), ..samples };
             let offset_size = problem.offset_size + width * self.jump;
-            let solved = smooth::solve(
+            let solved = continuation::solve(
                 &Problem { samples: shifted, loss: envelope, offset_size, ..problem.clone() },
                 &mut warm,
             )?;

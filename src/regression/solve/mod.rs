@@ -6,9 +6,10 @@
 //! | The direction, and when it is done | `newton`, `progress`, `optimality`, `separation` |
 //! | The Hessian, in standardized coordinates | `curvature`, `scaling`, `hessian`, `normal_equations` |
 //! | Its steps | `direct` with `factor` and `rank`; `iterative`; `lasso` |
-//! | Around the runs | `smooth`, `kinks`, `least_squares`, `covariance` |
+//! | Around the runs | `smooth`, `continuation`, `kinks`, `least_squares`, `covariance` |
 
 mod communicator;
+mod continuation;
 mod covariance;
 mod curvature;
 mod direct;
@@ -92,7 +93,7 @@ impl<'a> Solver<'a> {
         }
         match &self.kink {
             Some(kink) => kink.solve(&self.problem),
-            None => smooth::solve(&self.problem, &mut self.warm),
+            None => continuation::solve(&self.problem, &mut self.warm),
         }
     }
 
