@@ -4,7 +4,7 @@
 
 #![cfg(feature = "sparse")]
 
-use crate::robust::{Hinge, Pinball};
+use crate::robust::{Biweight, Hinge, Pinball};
 use crate::support::*;
 use downhill::nalgebra::{DMatrix, DVector};
 use downhill::nalgebra_sparse::CsrMatrix;
@@ -173,4 +173,13 @@ fn losses_with_kinks_reach_the_least_value_on_messy_data() {
     let messy = Messy::new(185);
     let fit = messy.fit(&messy.x, messy.x.ncols(), &messy.scores.map(|score| (2.0 * score).round()), &Pinball(0.9));
     assert_close(&[fit.unwrap().value], &[0.15194854103825536], 1e-9);
+}
+
+/// Far along their dependent columns, rounding gives these data values below that of the minimum.
+#[test]
+fn rounding_does_not_pass_for_the_way_down_from_a_saddle() {
+    for messy in [27, 93].map(Messy::new) {
+        let fit = messy.fit(&messy.x, messy.x.ncols(), &messy.scores, &Biweight).unwrap();
+        assert!(messy.violation(&messy.scores, &fit) < 1e-7 && fit.coefficients.amax() < 1e6, "{fit}");
+    }
 }

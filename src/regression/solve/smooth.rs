@@ -15,6 +15,8 @@ use alloc::vec::Vec;
 
 /// A change of this share is far above rounding: of a score, of a derivative, or of a value.
 const CLEAR: f64 = 1e-10;
+/// A search finds values that are lower by this many roundings of the scores.
+const ROUNDINGS: f64 = 64.0;
 
 /// What one fit leaves for the next on the same data.
 #[derive(Default)]
@@ -104,7 +106,9 @@ fn leave_saddle(problem: &Problem, objective: &Scaled, optimum: &Optimum) -> Opt
     }
     let point = minimize(objective, point).map_or_else(|error| Some(error.best()?.x.clone()), |found| Some(found.x))?;
     let at = objective.at(&point);
-    (at.value(problem) < optimum.value - CLEAR * optimum.value.abs()).then(|| at.entries.clone())
+    // Far along dependent columns, a value can be lower by its rounding alone.
+    let rounding = ROUNDINGS * f64::EPSILON * vector::norm(&point) * at.pull;
+    (at.value(problem) < optimum.value - CLEAR * optimum.value.abs() - rounding).then(|| at.entries.clone())
 }
 
 fn mean_curvature(problem: &Problem, objective: &Scaled, entries: &[f64]) -> f64 {
