@@ -32,23 +32,24 @@ const DIFFERENCED_SPREAD: f64 = 4096.0;
 const COARSEST: f64 = 1e-4;
 const GOLDEN_SECTION: f64 = 0.381_966;
 
-/// Returns a lower sample, if there is one. Fails if the kinks do not let it tell.
-pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Option<Sample>, Interrupt> {
+/// Returns the lowest sample that it finds. If that is next to the centre and a minimum, the gain counts as noise.
+/// Fails if it finds neither a minimum nor a clear gain.
+pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Sample, Interrupt> {
     // What probes have taken for noise may have been the kinks themselves.
     let mut base = space.centre().clone();
     let noise = space.noise().min(STRIDE * space.jitter(&base)?);
-    let Some(slope) = slope_of_kinks(space, noise)? else { return Ok(None) };
+    let Some(slope) = slope_of_kinks(space, noise)? else { return Ok(base) };
     let finest = noise.max(space.epsilon() * slope) * if space.is_differenced() { DIFFERENCED_SPREAD } else { SPREAD };
     let coarsest = slope * if space.len() == 1 { 1.0 } else { COARSEST };
     // The finer the spread, the shorter the steps. Where those are too slow, half the digits must do.
     let half = (Float::sqrt(space.epsilon()) * slope.min(space.scale())).min(coarsest).max(finest);
     for spread in [finest, half].into_iter().skip(usize::from(space.len() > MOST_WHITENED || finest == half)) {
         let is_minimum = descend(space, Sampler::new(space, slope, spread), &mut base)?;
-        if base.change < -if is_minimum { spread / STRIDE } else { half } {
-            return Ok(Some(base));
+        if base.change < -half {
+            return Ok(base);
         } else if is_minimum && spread <= coarsest {
-            space.add_noise(spread / STRIDE);
-            return Ok(None);
+            space.add_noise(spread.max(-base.change) / STRIDE);
+            return Ok(base);
         }
     }
     let remedy = "smooth them, as Huber's loss does, or leave absolute values of variables to `l1`";
@@ -80,14 +81,16 @@ fn descend(space: &mut Neighbourhood, mut sampler: Sampler, base: &mut Sample) -
 
 /// The rise over a whole size, if at some short distance the value rises in proportion to that. A smooth one does not.
 fn slope_of_kinks(space: &mut Neighbourhood, noise: f64) -> Result<Option<f64>, Interrupt> {
-    let (mut distance, mut nearer) = (Float::cbrt(space.epsilon()).powi(2), 0.0);
+    let (mut distance, mut nearer, mut was_straight) = (Float::cbrt(space.epsilon()).powi(2), 0.0, false);
     let direction: Vec<f64> = (0..space.len()).map(|i| space.random() * space.sizes()[i]).collect();
     while distance <= STRIDE * STRIDE * space.first_share() {
         let rise = (space.look(distance, &direction)?.change + space.look(-distance, &direction)?.change) / 2.0;
-        if nearer > SPREAD * SPREAD * noise && (STRIDE / 2.0..2.0 * STRIDE).contains(&(rise / nearer)) {
+        let is_straight = nearer > SPREAD * noise && (STRIDE / 2.0..2.0 * STRIDE).contains(&(rise / nearer));
+        // Where noise gives way to curvature, it is so once.
+        if is_straight && was_straight {
             return Ok(Some(rise / distance));
         }
-        (distance, nearer) = (STRIDE * distance, rise);
+        (distance, nearer, was_straight) = (STRIDE * distance, rise, is_straight);
     }
     Ok(None)
 }

@@ -87,6 +87,10 @@ pub(crate) fn verify(function: &mut dyn Function, candidate: &Candidate) -> Resu
         return Ok(Verdict::Unbounded);
     }
     let is_falling = unbounded::is_falling(space);
+    if is_final && is_falling && verdict.is_err() {
+        let noise = space.jitter(&space.centre().clone())?;
+        space.add_noise(noise);
+    }
     if is_final && (is_falling || matches!(verdict, Ok(Verdict::Minimum(_)))) && unbounded::is_lost_in_noise(space)? {
         return Ok(if is_falling { Verdict::Unbounded } else { Verdict::Asymptote });
     }
@@ -125,12 +129,12 @@ fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
         None => Model::measure(space, true)?,
     };
     // Kinks that cannot be settled are an error only if the descent finds no way down either.
-    let mut kinks = Ok(());
+    let mut kinks = Ok(space.centre().clone());
     if model.is_kinked {
         match kink::descend_kinks(space) {
-            Ok(Some(lower)) => return Ok(Verdict::Slope(space.whole(&lower.x))),
+            Ok(lower) if lower.change < -space.levels().visible => return Ok(Verdict::Slope(space.whole(&lower.x))),
             Err(Interrupt::Fail(error)) => kinks = Err(error),
-            result => drop(result?),
+            result => kinks = Ok(result?),
         }
         if is_few {
             model = Model::measure(space, false)?;
@@ -145,14 +149,14 @@ fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
         let lower = extend(space, &basis, polished)?;
         return Ok(Verdict::Slope(space.whole(&lower.x)));
     }
-    kinks?;
+    let polished = Some(kinks?).filter(|lowest| lowest.change < polished.change.min(0.0)).unwrap_or(polished);
 
     let lower = match &scaling {
         Some(scaling) => scaling.explore(space, &mut model.suspects, looks.max(MOST_FOR_RETURN))?,
         None if model.suspects.len() > 1 => explore_suspects(space, &model, looks)?,
         None => None,
     };
-    if let Some(lower) = lower {
+    if let Some(lower) = lower.filter(|lower| space.is_apart(lower)) {
         return Ok(Verdict::Stationary(space.whole(&lower.x)));
     }
 
@@ -160,7 +164,7 @@ fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
     let distance = space.length(&space.offset(&polished.x));
     let survey = survey(space, &model, STAGES_FOR_SUSPECTS * looks)?;
     if matches!(survey, Survey::Level | Survey::Enclosed)
-        && let Some(verdict) = runaway::find(space, &model)?
+        && let Some(verdict) = runaway::find(space, &model, matches!(survey, Survey::Enclosed))?
     {
         return Ok(verdict);
     }

@@ -84,7 +84,7 @@ impl Model {
                         // The next variable is likely to need the same share of its size.
                         share = space.length(&probe.step).min(space.first_share());
                         if space.centre().x[i] != 0.0 {
-                            space.limit_size(i, probe.step[i]);
+                            space.learn_size(i, probe.step[i]);
                         }
                     }
                     model.is_kinked |= !is_one_sided && probe.is_kinked(space);
@@ -198,7 +198,8 @@ impl Model {
     pub(super) fn doubts(&self, space: &Neighbourhood, i: usize) -> bool {
         let variance: f64 = self.pivots.iter().map(|pivot| pivot.step[i].powi(2) / pivot.curvature).sum();
         let is_weak = space.centre().x[i].powi(2) < WEAK * space.levels().most * variance;
-        !self.suspects.is_empty() || (is_weak && self.is_narrow)
+        let is_suspect = self.suspects.iter().any(|suspect| space.moves(&suspect.step, i));
+        is_suspect || (is_weak && (self.is_narrow || !self.suspects.is_empty()))
     }
 
     /// The directions that the model vouches for, each of unit curvature.

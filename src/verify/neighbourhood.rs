@@ -13,6 +13,11 @@ use alloc::vec::Vec;
 use num_traits::Float;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
+/// No variable's size is below this share of the unit that its curvature suggests.
+const LEAST_SIZE: f64 = 0.01;
+/// A variable takes part in a step if, for its size, it moves this share of the most that any does.
+const MOVING: f64 = 0.01;
+
 /// The objective as the verification calls it: to be minimized, and with any L1 term in both value and gradient.
 pub(crate) trait Function {
     fn evaluate(&mut self, x: &[f64], gradient: Option<&mut [f64]>) -> Result<f64, Interrupt>;
@@ -169,10 +174,11 @@ impl<'a> Neighbourhood<'a> {
         &self.sizes
     }
 
-    /// Learns that a `step` of a variable shows its curvature, so that its unit is no larger than that suggests.
-    pub(super) fn limit_size(&mut self, variable: usize, step: f64) {
-        let unit = (step.abs() / self.first_share()).max(self.centre.x[variable].abs());
-        self.sizes[variable] = self.sizes[variable].min(unit);
+    /// Learns that a `step` of a variable shows its curvature, which suggests a unit.
+    /// A size that is far below that is next to zero by chance.
+    pub(super) fn learn_size(&mut self, variable: usize, step: f64) {
+        let (unit, size) = (step.abs() / self.first_share(), &mut self.sizes[variable]);
+        *size = size.min(unit.max(self.centre.x[variable].abs())).max(LEAST_SIZE * unit);
     }
 
     /// The sizes, evened out where they differ only by chance, which would spoil the condition of a well-scaled problem.
@@ -261,6 +267,16 @@ impl<'a> Neighbourhood<'a> {
     /// The largest entry of `step`, as a multiple of its variable's size.
     pub(super) fn length(&self, step: &[f64]) -> f64 {
         step.iter().zip(&self.sizes).fold(0.0, |length, (step, size)| length.max(step.abs() / size))
+    }
+
+    /// Whether a sample is beyond the last place of the variables' sizes. Within it, rounding makes falls of its own.
+    pub(super) fn is_apart(&self, sample: &Sample) -> bool {
+        self.length(&self.offset(&sample.x)) > self.epsilon()
+    }
+
+    /// Whether a variable takes part in `step`.
+    pub(super) fn moves(&self, step: &[f64], variable: usize) -> bool {
+        step[variable].abs() >= MOVING * self.length(step) * self.sizes[variable]
     }
 
     /// The variable that `step` moves the most for its size.

@@ -124,8 +124,8 @@ impl Scaling {
         }
         let mut sample = space.look(size.max(1.0), &step)?;
         let mut back = BACK * distance(&sample.x) / Float::sqrt(units.len() as f64);
-        // The longest move that has stayed level. A longer one may well run into the end of its valley.
-        let mut flat = None;
+        // The longest move that has stayed level. A longer one may run into the end of its valley, and is then tried the other way.
+        let (mut flat, mut may_turn) = (None::<Suspect>, true);
         loop {
             let level = (LEVEL * sample.change).min(space.levels().visible).max(LEVEL * LEVEL * sample.change);
             let effort = Effort::new(last_look.saturating_sub(space.looks()), PATIENCE);
@@ -138,9 +138,17 @@ impl Scaling {
             }
             let (is_back, is_level) =
                 (distance(&descent.lowest.x) <= back, descent.lowest.change <= level.max(space.levels().least));
+            may_turn &= is_level || flat.is_some();
             if !is_back && (is_level || flat.is_none()) {
                 let residue = if is_level { descent.lowest.change } else { 0.0 };
                 flat = Some(Suspect { residue, ..Suspect::along(step.clone()) });
+            }
+            if (is_back || !is_level)
+                && let Some(flat) = &flat
+                && core::mem::take(&mut may_turn)
+            {
+                sample = space.look(-STRETCH, &flat.step)?;
+                continue;
             }
             // A variable at zero has no size but its unit.
             let is_far = space.length(&step).min(space.first_share() * distance(&descent.lowest.x)) > FARTHEST_STRETCH;

@@ -13,6 +13,8 @@ const TOLERANCE: f64 = 0.05;
 const MOST_ROUNDING: f64 = 1e-3;
 /// No stair is higher than this multiple of the first. What is, is a feature of the objective.
 const UNEVEN_STAIRS: f64 = 16.0;
+/// Terms that cancel leave stairs of up to so many units in their last place.
+const STAIR_ULPS: f64 = 16.0;
 /// How often more noise may be found along one direction.
 const MOST_NOISE_ESTIMATES: usize = 3;
 /// A gradient is wrong if the values contradict it alike at this many distances, each this multiple of the last.
@@ -153,12 +155,20 @@ pub(super) fn probe_with_care(space: &mut Neighbourhood, direction: &[f64]) -> R
                     noise
                 }
             }
-            // A jump may be the first of many stairs. One that is as nothing beside the run's fall is so in any case.
+            // A jump may be the first of many stairs. One that is as nothing beside the run's fall, or beside
+            // what the curvature adds over a whole size, is so in any case.
             Side::Blocked(sample) if sample.change.is_finite() => {
                 let (step, jump) = (space.offset(&sample.x), sample.change.abs());
                 let noise =
                     space.measure_noise(&centre, &step, 1.0, 1.0 / space.length(&step))?.min(UNEVEN_STAIRS * jump);
-                if jump <= space.epsilon() * space.fall() { noise.max(jump) } else { noise }
+                let share = space.first_share();
+                let whole = space.look(share / space.length(&step), &step)?.change.abs() / (share * share);
+                if jump <= space.epsilon() * space.fall().max(if whole.is_finite() { whole * STAIR_ULPS } else { 0.0 })
+                {
+                    noise.max(jump)
+                } else {
+                    noise
+                }
             }
             _ => 0.0,
         };

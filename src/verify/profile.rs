@@ -32,7 +32,7 @@ pub(super) enum End {
     Edge,
     /// It is level all the way.
     Level,
-    /// It is level for as far as it could be followed.
+    /// It could not be followed to any of these.
     Lost,
 }
 
@@ -79,7 +79,7 @@ impl Profile {
                 path.push(sample);
                 (corrector, step, farther) = (trial, STEP_GROWTH * step, None);
                 if at >= goal - LEAST_STEP {
-                    end = End::Level;
+                    end = if raised_at.is_none() { End::Level } else { End::Lost };
                     break;
                 }
             } else if is_on_floor && step < GRADUAL && farther.is_some_and(|farther| farther > STEP_GROWTH * height) {

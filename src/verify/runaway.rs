@@ -19,8 +19,8 @@ const AHEAD: f64 = 16.0;
 /// Where the valley cannot be followed, growth by this factor round a bend decides.
 const FAR: f64 = 100.0;
 
-/// An asymptote, or a lower point, if a profile shows one.
-pub(super) fn find(space: &mut Neighbourhood, model: &Model) -> Result<Option<Verdict>, Interrupt> {
+/// An asymptote, or a lower point, if a profile shows one. `is_enclosed` says that the value rose along every suspect.
+pub(super) fn find(space: &mut Neighbourhood, model: &Model, is_enclosed: bool) -> Result<Option<Verdict>, Interrupt> {
     let (x, start, (anchor, gain)) = (space.centre().x.clone(), space.start(), space.anchor());
     let ratio = |i: usize, earlier: &[f64]| if earlier[i] == 0.0 { 1.0 } else { (x[i] / earlier[i]).abs() };
     let growth = |i: usize| ratio(i, &anchor).max(ratio(i, &start) / GROWN);
@@ -29,12 +29,12 @@ pub(super) fn find(space: &mut Neighbourhood, model: &Model) -> Result<Option<Ve
     grown.sort_by(|&i, &j| growth(j).total_cmp(&growth(i)));
     let Some(&first) = grown.first().filter(|_| x.len() > 1) else { return Ok(None) };
 
-    // Without a whole model, a profile is too dear for any lesser sign than a bend.
+    // Without a whole model, a profile is too dear unless the way has bent, or the suspects have shown nothing.
     let is_telling = growth(first) >= FAR || !model.is_whole();
     let has_bent = (is_telling && anchor != x && crosses_wall(space, &anchor, gain)?)
         || (growth(first) >= FAR && crosses_wall(space, &start, space.fall())?);
     let is_far = |i: usize| has_bent && growth(i) >= FAR;
-    grown.retain(|&i| is_far(i) || ((has_bent || model.is_whole()) && model.doubts(space, i)));
+    grown.retain(|&i| is_far(i) || ((has_bent || is_enclosed || model.is_whole()) && model.doubts(space, i)));
 
     for &i in grown.iter().take(MOST_PROFILES) {
         let profile = Profile::new(space, i)?;

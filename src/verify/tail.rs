@@ -12,8 +12,6 @@ use num_traits::Float;
 
 /// A valley is open on a side where it stays level for this multiple of the distance at which the other side rises.
 const OPEN: f64 = 4.0;
-/// A variable moves along it if, for its size, it moves this share of the most that any does.
-const MOVING: f64 = 0.01;
 
 /// A rise r with slope r′ has the decay length r/r′. This many of those nearer, e⁻³ of an exponential tail is left, and
 /// more of an algebraic one, but less than half that of a power up to the eighth, such as a squared hinge.
@@ -21,6 +19,8 @@ const DECAY_LENGTHS: f64 = 3.0;
 const LEFT_OF_TAIL: f64 = 0.025;
 /// A decay length of this share of x is a tail's in any case, since the rise is so small.
 const LONG_DECAY: f64 = 0.05;
+/// One of more than this share of the way to the centre is that of a bowl around it.
+const BOWL_DECAY: f64 = 0.2;
 /// Enough to find one level between the least and the greatest float, and then to close in on it.
 const MOST_BISECTIONS: usize = 40;
 
@@ -53,8 +53,8 @@ pub(super) fn is_asymptote(space: &mut Neighbourhood, across: &Basis, ends: [&En
 /// Of the variables that move along `outward`, the one that has come the median way along it since the start.
 /// The one that moves most for its size may only happen to be next to zero.
 fn typical_mover(space: &Neighbourhood, outward: &[f64]) -> usize {
-    let (x, start, least) = (&space.centre().x, space.start(), MOVING * space.length(outward));
-    let mut movers: Vec<usize> = (0..x.len()).filter(|&i| outward[i].abs() >= least * space.sizes()[i]).collect();
+    let (x, start) = (&space.centre().x, space.start());
+    let mut movers: Vec<usize> = (0..x.len()).filter(|&i| space.moves(outward, i)).collect();
     let travel = |i: usize| (x[i] - start[i]) / outward[i];
     movers.sort_by(|&i, &j| travel(i).total_cmp(&travel(j)));
     movers.get(movers.len() / 2).copied().unwrap_or_default()
@@ -85,7 +85,7 @@ fn is_tail(space: &mut Neighbourhood, across: &Basis, mut edge: Sample) -> Resul
     }
     let inward = difference(&space.centre().x, &edge.x);
     let decay = edge.change / -vector::dot(&edge.gradient, &inward);
-    if !(decay > 0.0 && decay.is_finite()) {
+    if !(decay > 0.0 && decay <= BOWL_DECAY) {
         return Ok(false);
     }
     if decay * space.length(&inward) >= LONG_DECAY {
@@ -134,7 +134,8 @@ fn has_tail_behind(
             }
             // An algebraic tail outlasts its own gradient, and is still there twice as far from the start.
             let farther = space.look_at(space.advance(&behind, (2.0 * share).min(1.0), &way))?;
-            let is_algebraic = share < 0.25 && relax(space, across, farther, &levels)?.0.change > levels.visible;
+            let is_algebraic =
+                0.0 < share && share < 0.25 && relax(space, across, farther, &levels)?.0.change > levels.visible;
             return Ok(is_on_floor && (is_algebraic || is_tail(space, across, sample)?));
         }
         if sample.change < least && bisections == 0 {

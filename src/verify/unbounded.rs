@@ -40,10 +40,9 @@ pub(super) fn is_falling(space: &Neighbourhood) -> bool {
     has_outrun_start(space) && SWALLOWED * growth_since_settling(space) < 1.0
 }
 
-/// The largest factor by which a variable has grown since the value settled.
+/// The factor by which x has grown since the value settled.
 fn growth_since_settling(space: &Neighbourhood) -> f64 {
-    let ratios = space.centre().x.iter().zip(space.anchor().0).map(|(x, anchor)| (x / anchor).abs());
-    ratios.filter(|ratio| ratio.is_finite()).fold(1.0, f64::max)
+    vector::largest(&space.centre().x) / vector::largest(&space.anchor().0)
 }
 
 fn has_outrun_start(space: &Neighbourhood) -> bool {

@@ -14,6 +14,9 @@ const COARSEST: f64 = 1e-6;
 const FEW_ULPS: f64 = 16.0;
 /// Fourth differences of a smooth function shrink by the fourth power of this factor in the spacing.
 const NARROWER: f64 = 16.0;
+const MANY_STAIRS: f64 = 1e4;
+/// Beside a kink, the slope changes by less than this share of what it does across.
+const STRAIGHT: f64 = 0.02;
 /// Fewer moves than this would too often all leave the rounding as it was.
 const JITTERS: usize = 3;
 
@@ -57,8 +60,20 @@ impl Neighbourhood<'_> {
     /// Takes in the noise that the function reports, as far as values bear it out. It was measured over a wider range.
     pub(in crate::verify) fn add_reported_noise(&mut self) -> Result<(), Interrupt> {
         let (reported, centre) = (self.function.noise(), self.centre.clone());
-        let most = if reported > VISIBLE * self.noise { VISIBLE * self.jitter(&centre)? } else { reported };
-        self.add_noise(reported.min(most));
+        let mut seen = self.noise;
+        if reported > VISIBLE * seen {
+            seen = self.jitter(&centre)?;
+        }
+        if reported > VISIBLE * seen {
+            // Stairs show only over a step that climbs many of them.
+            let mut step: Vec<f64> =
+                (0..self.len()).map(|i| self.random() * self.first_share() * self.sizes[i]).collect();
+            while self.ulp(&centre.x, &step) < 1.0 && !(self.look(1.0, &step)?.change.abs() <= MANY_STAIRS * reported) {
+                step = scaled(1.0 / VISIBLE, &step);
+            }
+            seen = seen.max(self.measure_noise(&centre, &step, 0.1, 0.1)?);
+        }
+        self.add_noise(reported.min(VISIBLE * seen));
         Ok(())
     }
 
@@ -84,15 +99,26 @@ impl Neighbourhood<'_> {
         shortest: f64,
         longest: f64,
     ) -> Result<f64, Interrupt> {
-        let shortest = shortest.max(FEW_ULPS * self.ulp(&from.x, direction));
+        // Within a few units in the last place, a kink is as good as noise.
+        let least = FEW_ULPS * self.ulp(&from.x, direction);
+        let (shortest, may_be_kinks) = (shortest.max(least), shortest > least);
         let (is_wide, coarse) = (shortest * self.length(direction) > self.first_share(), COARSEST * self.scale());
-        let mut change = |size| Ok(self.look_at(self.advance(&from.x, size, direction))?.change - from.change);
-        let noise = noise::estimate(&mut change, shortest, longest)?;
+        let mut estimate = |shortest| {
+            let mut table = Vec::new();
+            let mut change = |size| {
+                let change = self.look_at(self.advance(&from.x, size, direction))?.change - from.change;
+                table.push((size, change));
+                Ok(change)
+            };
+            let noise = noise::estimate(&mut change, shortest, longest)?;
+            Ok::<_, Interrupt>(if may_be_kinks && shows_kinks(table) { 0.0 } else { noise })
+        };
+        let noise = estimate(shortest)?;
         if !(is_wide && noise > coarse) {
             return Ok(noise);
         }
         // A wide table may span a feature. Unlike noise, that is all but gone from a narrower one.
-        let narrower = noise::estimate(&mut change, shortest / NARROWER, longest)?;
+        let narrower = estimate(shortest / NARROWER)?;
         Ok(if narrower < noise / (NARROWER * NARROWER) { narrower } else { noise })
     }
 
@@ -142,4 +168,14 @@ impl Neighbourhood<'_> {
         }
         Ok(is_lower)
     }
+}
+
+/// Whether values at these distances lie on a few straight pieces that only ever turn upward, as no noise does.
+fn shows_kinks(mut table: Vec<(f64, f64)>) -> bool {
+    table.sort_by(|a, b| a.0.total_cmp(&b.0));
+    table.dedup();
+    let slopes: Vec<f64> = table.windows(2).map(|pair| (pair[1].1 - pair[0].1) / (pair[1].0 - pair[0].0)).collect();
+    let turns = || slopes.windows(2).map(|pair| pair[1] - pair[0]);
+    let slight = STRAIGHT * turns().fold(0.0, f64::max);
+    turns().all(|turn| turn > -slight) && turns().filter(|&turn| turn < slight).count() >= 3
 }
