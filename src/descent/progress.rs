@@ -19,6 +19,9 @@ const SAMPLED_RISE: f64 = 30.0;
 const SETTLED: f64 = 1e-2;
 /// Curved valleys are of concern in models of no more variables than this, and larger runs save a vector.
 const MOST_ANCHORED: usize = 1000;
+/// A run of so many steps, in which an entry has since grown by this factor, may be crawling along such a valley.
+const LONG_RUN: usize = 1024;
+const CRAWLED: f64 = 2.0;
 
 pub(super) struct Progress<P> {
     iterations: usize,
@@ -144,6 +147,17 @@ impl<P: Parameters> Progress<P> {
     /// Whether the value has fallen by more than it had at the start, as one without a lower limit comes to.
     pub(super) fn has_outrun_start(&self, current: &Iterate<P>) -> bool {
         self.start_value - current.value > self.start_value.abs()
+    }
+
+    /// Whether some entry has gone on growing since the value settled, in a long run. Each doubling of the run says so once.
+    pub(super) fn is_crawling_off(&self, current: &Iterate<P>) -> bool {
+        let is_due = self.iterations + 1 >= LONG_RUN && (self.iterations + 1).is_power_of_two();
+        let has_grown = |(x, anchor): (&P::Scalar, &P::Scalar)| x.widen().abs() > CRAWLED * anchor.widen().abs();
+        is_due
+            && self
+                .anchor
+                .as_ref()
+                .is_some_and(|(anchor, _)| current.x.entries().iter().zip(anchor.entries()).any(has_grown))
     }
 
     /// Notes the size of a step, and whether it changed x.

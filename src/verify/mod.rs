@@ -7,9 +7,10 @@
 //!    noise. Few variables get a whole [`Model`], and many a diagonal [`Scaling`].
 //! 3. A quasi-Newton descent in those coordinates takes any step that the run has missed.
 //! 4. x is moved at random, in the directions that nothing vouches for yet, and descends again.
-//! 5. At a kink, gradients are sampled on all sides.
-//! 6. Each direction that is still in doubt is followed both ways, to where the value first changes.
+//! 5. Each direction that is still in doubt is followed both ways, to where the value first changes.
+//! 6. Each variable that has grown along such a direction has its profile traced, in case the valley bends.
 //!
+//! Where a probe meets a kink, gradients are sampled on all sides before step 3.
 //! None of this is generic, so it is compiled once for all losses.
 
 mod bracket;
@@ -24,6 +25,7 @@ mod probe;
 mod profile;
 mod runaway;
 mod sampler;
+mod survey;
 mod tail;
 #[cfg(test)]
 mod tests;
@@ -35,12 +37,13 @@ pub(crate) use neighbourhood::{Candidate, Format, Function};
 use crate::error::{Error, Interrupt};
 use alloc::vec::Vec;
 use descent::{Basis, Effort, descend, is_stride};
-use model::{Model, Suspect};
-use neighbourhood::{Neighbourhood, Sample, difference, scaled};
+use model::Model;
+use neighbourhood::{Neighbourhood, Sample, scaled};
 use num_traits::Float;
 use perturbation::{Scaling, explore_suspects};
 use probe::Probe;
-use valley::{End, extend, fall, follow, go_on};
+use survey::{Survey, survey};
+use valley::{extend, go_on};
 
 /// Up to this many variables always get a whole model. More do if that is a small share of what the run has spent,
 /// up to where its n³ operations would be felt.
@@ -78,34 +81,41 @@ pub(crate) fn verify(function: &mut dyn Function, candidate: &Candidate) -> Resu
         return Ok(if has_settled { Verdict::Asymptote } else { Verdict::Unbounded });
     }
     let verdict = examine(space);
-    let is_final = matches!(
-        verdict,
-        Ok(Verdict::Minimum(_) | Verdict::Asymptote)
-            | Err(Interrupt::Fail(Error::NotConverged(_) | Error::GradientMismatch(_) | Error::NonFinite(_)))
-    );
-    if is_final && unbounded::has_overflowed(space, verdict.is_err()) {
-        return Ok(Verdict::Unbounded);
+    let (is_minimum, is_blocked) = match &verdict {
+        Ok(Verdict::Minimum(_)) => (true, false),
+        Ok(Verdict::Asymptote) => (false, false),
+        Err(Interrupt::Fail(Error::NotConverged(_) | Error::GradientMismatch(_) | Error::NonFinite(_))) => {
+            (false, true)
+        }
+        _ => return verdict,
+    };
+    // Any of these may only be where the arithmetic gave out.
+    if unbounded::is_swallowed(space, is_blocked)? {
+        Ok(Verdict::Unbounded)
+    } else if is_minimum && !unbounded::is_falling(space) && unbounded::is_lost_in_noise(space)? {
+        Ok(Verdict::Asymptote)
+    } else {
+        verdict
     }
-    let is_falling = unbounded::is_falling(space);
-    if is_final && is_falling && verdict.is_err() {
-        let noise = space.jitter(&space.centre().clone())?;
-        space.add_noise(noise);
-    }
-    if is_final && (is_falling || matches!(verdict, Ok(Verdict::Minimum(_)))) && unbounded::is_lost_in_noise(space)? {
-        return Ok(if is_falling { Verdict::Unbounded } else { Verdict::Asymptote });
-    }
-    verdict
 }
 
 /// Looks only along the way that a run has come. It takes one evaluation, or none, to find nothing there.
+/// If it `may_bend`, that way is traced as a profile, which takes hundreds.
 #[cold]
-pub(crate) fn extrapolate(function: &mut dyn Function, candidate: &Candidate) -> Result<Option<Verdict>, Interrupt> {
+pub(crate) fn extrapolate(
+    function: &mut dyn Function,
+    candidate: &Candidate,
+    may_bend: bool,
+) -> Result<Option<Verdict>, Interrupt> {
     let space = &mut Neighbourhood::new(function, candidate);
-    if unbounded::has_overflowed(space, false) || (unbounded::is_falling(space) && unbounded::is_lost_in_noise(space)?)
-    {
+    if unbounded::is_swallowed(space, false)? {
         return Ok(Some(Verdict::Unbounded));
     }
-    Ok(go_on(space)?.map(|lower| Verdict::Slope(space.whole(&lower.x))))
+    let lower = match go_on(space)? {
+        None if may_bend => runaway::trace_ahead(space)?,
+        lower => lower,
+    };
+    Ok(lower.map(|lower| Verdict::Slope(space.whole(&lower.x))))
 }
 
 fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
@@ -119,23 +129,25 @@ fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
     }
     let Candidate { x, evaluations, hints, .. } = space.candidate();
     let affordable = evaluations / hints.calls_per_gradient(x.len()) / SHARE_OF_RUN;
-    let looks = affordable.max(LEAST_LOOKS);
-
     let few = if hints.differenced { FEW_DIFFERENCED } else { FEW_VARIABLES };
-    let is_few = space.len() <= affordable.clamp(few, MOST_MODELLED);
+    examine_curvature(space, space.len() <= affordable.clamp(few, MOST_MODELLED), affordable.max(LEAST_LOOKS))
+}
+
+/// Steps 2 to 6, with a whole model if the variables are `few`, and about this many `looks` for a stage.
+fn examine_curvature(space: &mut Neighbourhood, is_few: bool, looks: usize) -> Result<Verdict, Interrupt> {
     let mut scaling = if is_few { None } else { Some(Scaling::measure(space)?) };
     let mut model = match &mut scaling {
         Some(scaling) => core::mem::take(&mut scaling.model),
         None => Model::measure(space, true)?,
     };
     // Kinks that cannot be settled are an error only if the descent finds no way down either.
-    let mut kinks = Ok(space.centre().clone());
+    let mut kinks = Ok(None);
     if model.is_kinked {
-        match kink::descend_kinks(space) {
+        kinks = match kink::descend_kinks(space) {
             Ok(lower) if lower.change < -space.levels().visible => return Ok(Verdict::Slope(space.whole(&lower.x))),
-            Err(Interrupt::Fail(error)) => kinks = Err(error),
-            result => kinks = Ok(result?),
-        }
+            Err(Interrupt::Fail(error)) => Err(error),
+            lowest => Ok(Some(lowest?).filter(|lowest| lowest.change < 0.0)),
+        };
         if is_few {
             model = Model::measure(space, false)?;
         }
@@ -149,7 +161,7 @@ fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
         let lower = extend(space, &basis, polished)?;
         return Ok(Verdict::Slope(space.whole(&lower.x)));
     }
-    let polished = Some(kinks?).filter(|lowest| lowest.change < polished.change.min(0.0)).unwrap_or(polished);
+    let on_kinks = kinks?;
 
     let lower = match &scaling {
         Some(scaling) => scaling.explore(space, &mut model.suspects, looks.max(MOST_FOR_RETURN))?,
@@ -160,20 +172,29 @@ fn examine(space: &mut Neighbourhood) -> Result<Verdict, Interrupt> {
         return Ok(Verdict::Stationary(space.whole(&lower.x)));
     }
 
+    let survey = match survey(space, &model, STAGES_FOR_SUSPECTS * looks)? {
+        // A suspect that a random move has left may rise only because it is inexact.
+        Survey::Enclosed
+            if !(is_few || model.suspects.is_empty() || model.is_kinked) && space.len() <= MOST_MODELLED =>
+        {
+            return examine_curvature(space, true, looks);
+        }
+        survey @ (Survey::Level | Survey::Enclosed) => runaway::find(space, &model, survey)?,
+        survey => survey,
+    };
+    let is_enclosed = match (survey, on_kinks) {
+        (Survey::Lower(lower), _) => return Ok(Verdict::Stationary(space.whole(&lower.x))),
+        (Survey::Asymptote, _) => return Ok(Verdict::Asymptote),
+        (_, Some(lowest)) => return Ok(Verdict::Minimum(Some(space.whole(&lowest.x)))),
+        (survey, None) => matches!(survey, Survey::Enclosed),
+    };
+
     // Slopes that are only noise must not carry x along a level valley.
-    let distance = space.length(&space.offset(&polished.x));
-    let survey = survey(space, &model, STAGES_FOR_SUSPECTS * looks)?;
-    if matches!(survey, Survey::Level | Survey::Enclosed)
-        && let Some(verdict) = runaway::find(space, &model, matches!(survey, Survey::Enclosed))?
-    {
-        return Ok(verdict);
-    }
-    Ok(match survey {
-        Survey::Lower(lower) => Verdict::Stationary(space.whole(&lower.x)),
-        Survey::Asymptote => Verdict::Asymptote,
-        Survey::Level if distance > Float::sqrt(space.epsilon()) => Verdict::Minimum(None),
-        Survey::Enclosed if is_stride(space, &space.offset(&polished.x)) => Verdict::Slope(space.whole(&polished.x)),
-        Survey::Level | Survey::Enclosed => Verdict::Minimum((distance > 0.0).then(|| space.whole(&polished.x))),
+    let step = space.offset(&polished.x);
+    let is_nearer = space.length(&step) > 0.0 && (is_enclosed || space.length(&step) <= Float::sqrt(space.epsilon()));
+    Ok(match is_nearer.then(|| space.whole(&polished.x)) {
+        Some(x) if is_enclosed && is_stride(space, &step) => Verdict::Slope(x),
+        nearer => Verdict::Minimum(nearer),
     })
 }
 
@@ -184,54 +205,6 @@ fn polish(space: &mut Neighbourhood, basis: &Basis, effort: Effort) -> Result<Sa
     let is_slight = |at: &Sample| (0..limits.len()).all(|i| (at.x[i] - centre.x[i]).abs() <= limits[i]);
     let is_done = |_: &Neighbourhood, at: &Sample| at.x != centre.x && at.change >= -visible && is_slight(at);
     Ok(descend(space, basis, centre.clone(), effort, &is_done)?.lowest)
-}
-
-/// What following the suspects has shown.
-enum Survey {
-    Lower(Sample),
-    Asymptote,
-    /// Some direction stays level.
-    Level,
-    /// The value rises in all.
-    Enclosed,
-}
-
-/// Follows the suspects both ways, for about this many `looks`.
-fn survey(space: &mut Neighbourhood, model: &Model, looks: usize) -> Result<Survey, Interrupt> {
-    let (across, last_look) = (Basis::Dense(model.columns()), space.looks() + looks);
-    let (mut result, mut is_plateau) = (Survey::Enclosed, false);
-    // A plateau may be a cone that holds none of the suspects, but does hold the way that the run has come.
-    let travel = Suspect::along(difference(&space.centre().x, &space.start()));
-    for (index, Suspect { step, is_one_sided, sample, residue }) in model.suspects.iter().chain([&travel]).enumerate() {
-        let is_wanted = match index < model.suspects.len() {
-            true => space.looks() <= last_look,
-            false => is_plateau && !matches!(result, Survey::Asymptote) && space.length(step) > 0.0,
-        };
-        if let Some(sample) = sample
-            && sample.change < -space.levels().visible
-            && let Some(lower) = fall(space, &across, sample.clone(), &space.offset(&sample.x))?
-        {
-            return Ok(Survey::Lower(lower));
-        }
-        let mut ends = Vec::new();
-        for sign in [1.0, -1.0].into_iter().filter(|&sign| is_wanted && (sign > 0.0 || !is_one_sided)) {
-            let end = follow(space, &across, &scaled(sign, step), *residue)?;
-            match &end {
-                End::Fall(lower) => return Ok(Survey::Lower(lower.clone())),
-                End::Level(_) | End::Wall(_) if matches!(result, Survey::Enclosed) => result = Survey::Level,
-                _ => {}
-            }
-            is_plateau |= space.length(&space.offset(&end.sample().x)) > Float::sqrt(space.first_share());
-            ends.push(end);
-        }
-        if let [ahead, behind] = &ends[..]
-            && !matches!(result, Survey::Asymptote)
-            && tail::is_asymptote(space, &across, [ahead, behind])?
-        {
-            result = Survey::Asymptote;
-        }
-    }
-    Ok(result)
 }
 
 /// Sets aside the variables on a bound whose slope into the box is visibly uphill, if values bear that out.

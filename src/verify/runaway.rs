@@ -3,10 +3,10 @@
 //! Such a valley, as where a·k is fixed and a grows, rises along every straight line, and so passes for a bowl.
 //! The variable's profile tells them apart: that of a minimum rises ahead, or is level behind.
 
-use super::Verdict;
 use super::model::Model;
-use super::neighbourhood::Neighbourhood;
+use super::neighbourhood::{Neighbourhood, Sample};
 use super::profile::{End, Profile};
+use super::survey::Survey;
 use crate::error::Interrupt;
 use alloc::vec::Vec;
 
@@ -19,40 +19,58 @@ const AHEAD: f64 = 16.0;
 /// Where the valley cannot be followed, growth by this factor round a bend decides.
 const FAR: f64 = 100.0;
 
-/// An asymptote, or a lower point, if a profile shows one. `is_enclosed` says that the value rose along every suspect.
-pub(super) fn find(space: &mut Neighbourhood, model: &Model, is_enclosed: bool) -> Result<Option<Verdict>, Interrupt> {
-    let (x, start, (anchor, gain)) = (space.centre().x.clone(), space.start(), space.anchor());
-    let ratio = |i: usize, earlier: &[f64]| if earlier[i] == 0.0 { 1.0 } else { (x[i] / earlier[i]).abs() };
-    let growth = |i: usize| ratio(i, &anchor).max(ratio(i, &start) / GROWN);
-    let is_open = |i: usize| (if x[i] > 0.0 { space.bounds(i).1 } else { space.bounds(i).0 }).is_infinite();
-    let mut grown: Vec<usize> = (0..x.len()).filter(|&i| growth(i) > GROWN && is_open(i)).collect();
-    grown.sort_by(|&i, &j| growth(j).total_cmp(&growth(i)));
-    let Some(&first) = grown.first().filter(|_| x.len() > 1) else { return Ok(None) };
+/// Overrules a `survey` that has found a minimum, if a profile shows an asymptote or a lower point.
+pub(super) fn find(space: &mut Neighbourhood, model: &Model, survey: Survey) -> Result<Survey, Interrupt> {
+    let (grown, (anchor, gain)) = (grown(space), space.anchor());
+    let Some(&(_, most)) = grown.first() else { return Ok(survey) };
 
     // Without a whole model, a profile is too dear unless the way has bent, or the suspects have shown nothing.
-    let is_telling = growth(first) >= FAR || !model.is_whole();
-    let has_bent = (is_telling && anchor != x && crosses_wall(space, &anchor, gain)?)
-        || (growth(first) >= FAR && crosses_wall(space, &start, space.fall())?);
-    let is_far = |i: usize| has_bent && growth(i) >= FAR;
-    grown.retain(|&i| is_far(i) || ((has_bent || is_enclosed || model.is_whole()) && model.doubts(space, i)));
+    let is_telling = most >= FAR || !model.is_whole();
+    let has_bent = (is_telling && anchor != space.centre().x && crosses_wall(space, &anchor, gain)?)
+        || (most >= FAR && crosses_wall(space, &space.start(), space.fall())?);
+    let is_far = |growth: f64| has_bent && growth >= FAR;
+    let is_doubtful = |&(i, growth): &(usize, f64)| {
+        is_far(growth)
+            || ((has_bent || matches!(survey, Survey::Enclosed) || model.is_whole()) && model.doubts(space, i))
+    };
+    let doubtful: Vec<(usize, f64)> = grown.into_iter().filter(is_doubtful).take(MOST_PROFILES).collect();
 
-    for &i in grown.iter().take(MOST_PROFILES) {
+    for (i, growth) in doubtful {
         let profile = Profile::new(space, i)?;
         let (mut end, reach) = profile.trace(space, AHEAD)?;
         if matches!(end, End::Tail | End::Edge) {
             continue;
         } else if !matches!(end, End::Fall(_)) {
-            end = profile.trace(space, 1.0 / (GROWN * growth(i)))?.0;
+            end = profile.trace(space, 1.0 / (GROWN * growth))?.0;
         }
         match end {
-            End::Fall(lower) => return Ok(Some(Verdict::Stationary(space.whole(&lower.x)))),
+            End::Fall(lower) => return Ok(Survey::Lower(lower)),
             End::Level => {}
-            End::Tail if reach >= GROWN => return Ok(Some(Verdict::Asymptote)),
-            _ if is_far(i) => return Ok(Some(Verdict::Asymptote)),
+            End::Tail if reach >= GROWN => return Ok(Survey::Asymptote),
+            _ if is_far(growth) => return Ok(Survey::Asymptote),
             _ => {}
         }
     }
-    Ok(None)
+    Ok(survey)
+}
+
+/// A lower point, if the profile of the variable that has grown the most goes on falling.
+pub(super) fn trace_ahead(space: &mut Neighbourhood) -> Result<Option<Sample>, Interrupt> {
+    let Some(&(i, _)) = grown(space).first() else { return Ok(None) };
+    let End::Fall(lower) = Profile::new(space, i)?.trace(space, AHEAD)?.0 else { return Ok(None) };
+    Ok(Some(lower))
+}
+
+/// The variables that have grown with no bound ahead, and by what factor, from the greatest down.
+fn grown(space: &Neighbourhood) -> Vec<(usize, f64)> {
+    let (x, start, anchor) = (&space.centre().x, space.start(), space.anchor().0);
+    let ratio = |i: usize, earlier: &[f64]| if earlier[i] == 0.0 { 1.0 } else { (x[i] / earlier[i]).abs() };
+    let is_open =
+        |&i: &usize| x.len() > 1 && (if x[i] > 0.0 { space.bounds(i).1 } else { space.bounds(i).0 }).is_infinite();
+    let growths = (0..x.len()).filter(is_open).map(|i| (i, ratio(i, &anchor).max(ratio(i, &start) / GROWN)));
+    let mut grown: Vec<(usize, f64)> = growths.filter(|&(_, growth)| growth > GROWN).collect();
+    grown.sort_by(|a, b| b.1.total_cmp(&a.1));
+    grown
 }
 
 /// Whether the straight way back to an `earlier` point, which is higher by `gain`, leads far above both.

@@ -26,13 +26,21 @@ pub(super) fn at_end_of_range(space: &mut Neighbourhood) -> Result<Option<bool>,
     Ok(Some(space.look_at(earlier)?.change.abs() <= Float::sqrt(space.epsilon()) * space.fall()))
 }
 
-/// Whether the value has fallen to where overflow swallows any further fall.
+/// Whether the value has fallen to where its own rounding, or overflow, swallows any further fall.
 /// `is_blocked` says that something stands in the way down.
-pub(super) fn has_overflowed(space: &Neighbourhood, is_blocked: bool) -> bool {
+pub(super) fn is_swallowed(space: &mut Neighbourhood, is_blocked: bool) -> Result<bool, Interrupt> {
     // From here on, squares overflow.
     let (candidate, huge) = (space.candidate(), Float::sqrt(END_OF_RANGE * space.candidate().format.greatest));
     let (size, depth) = (vector::largest(&candidate.x), -candidate.value);
-    has_outrun_start(space) && (depth > huge * huge || size.min(depth) > huge || (is_blocked && size.max(depth) > huge))
+    let has_overflowed = depth > huge * huge || size.min(depth) > huge || (is_blocked && size.max(depth) > huge);
+    if has_overflowed || !is_falling(space) {
+        return Ok(has_overflowed && has_outrun_start(space));
+    }
+    if is_blocked {
+        let noise = space.jitter(&space.centre().clone())?;
+        space.add_noise(noise);
+    }
+    is_lost_in_noise(space)
 }
 
 /// Whether the value has fallen by far more than it had, and did not settle while x still had far to go.

@@ -183,10 +183,12 @@ where
     /// Hastens a run that may be falling for ever. Returns whether `x` moved.
     #[cold]
     pub(super) fn extrapolate(&mut self) -> Result<bool, Interrupt> {
-        if !(self.is_searched() && self.is_verified() && self.progress.has_outrun_start(&self.current)) {
+        let is_crawling = self.progress.is_crawling_off(&self.current);
+        if !(self.is_searched() && self.is_verified() && (is_crawling || self.progress.has_outrun_start(&self.current)))
+        {
             return Ok(false);
         }
-        let x = match self.with_candidate(extrapolate)? {
+        let x = match self.with_candidate(&|function, candidate| extrapolate(function, candidate, is_crawling))? {
             Some(Verdict::Slope(x)) => x,
             Some(_) => return Err(failure::runaway_point().into()),
             None => return Ok(false),
@@ -199,11 +201,11 @@ where
     }
 
     fn verify(&mut self) -> Result<Verdict, Interrupt> {
-        self.with_candidate(verify)
+        self.with_candidate(&verify)
     }
 
     #[inline(never)]
-    fn with_candidate<T>(&mut self, call: fn(&mut dyn Function, &Candidate) -> T) -> T {
+    fn with_candidate<T>(&mut self, call: &dyn Fn(&mut dyn Function, &Candidate) -> T) -> T {
         let (Iterate { x, gradient, value, .. }, (start, start_value)) = (&self.current, self.progress.start());
         let (x, mut gradient) = (widened(x), widened(gradient));
         let ([lower, upper], slopes) = ActiveSet::linear_box(self.active.as_ref(), &x, &mut gradient);
