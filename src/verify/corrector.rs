@@ -15,6 +15,8 @@ const MOST_PARTNERS: usize = 32;
 const MOST_STEPS: usize = 16;
 /// A curvature is believed down to this share of the one that its direction was scaled for.
 const BELIEVED: f64 = 1e-2;
+/// Noise would not come within this factor of that one in every direction.
+const SCALED: f64 = 3.0;
 /// No direction is measured, or stepped along, farther than these shares of a variable's size.
 const LONGEST_PROBE: f64 = 0.01;
 const LONGEST_STEP: f64 = 1.0;
@@ -42,7 +44,6 @@ impl Corrector {
         let (centre, others) = (space.centre().clone(), partners(space, held)?);
         let noise = space.jitter(&centre)?;
         space.add_noise(noise);
-        let noise = space.noise();
         let (share, level) = (Float::cbrt(space.epsilon()).powi(2), space.levels().least);
         let axis = |i: usize| {
             let mut axis = vec![0.0; space.len()];
@@ -53,7 +54,7 @@ impl Corrector {
         let walls = this.0.len() - 1;
         for _ in 0..MOST_STEPS {
             this.0[..walls].sort_by(|a, b| space.length(a).total_cmp(&space.length(b)));
-            if this.measure(space, &centre, noise)?.is_none_or(|model| model.is_scaled) {
+            if this.measure(space, &centre, level)?.is_none_or(|model| model.is_scaled) {
                 break;
             }
         }
@@ -80,8 +81,10 @@ impl Corrector {
             if is_on_floor {
                 break;
             }
-            let Some(model) = self.measure(space, &sample, noise)? else { break };
-            is_on_floor = model.gain <= (ON_FLOOR * height).max(4.0 * noise);
+            // Shorter probes could fall between stairs of the value, of which the height may be one.
+            let rise = space.levels_above(noise).least.max(ON_FLOOR * height);
+            let Some(model) = self.measure(space, &sample, rise)? else { break };
+            is_on_floor = model.is_scaled && model.gain <= (ON_FLOOR * height).max(4.0 * noise);
             if is_on_floor {
                 break;
             }
@@ -100,9 +103,9 @@ impl Corrector {
         Ok(Corrected { sample, noise, is_on_floor })
     }
 
-    /// Measures the curvature at a sample, and makes the directions conjugate for it. `None` if it is not finite.
-    fn measure(&mut self, space: &mut Neighbourhood, at: &Sample, noise: f64) -> Result<Option<Newton>, Interrupt> {
-        let level = space.levels_above(noise).least;
+    /// Measures the curvature at a sample, by probes that rise by about `level`, and makes the directions conjugate for it.
+    /// `None` if it is not finite.
+    fn measure(&mut self, space: &mut Neighbourhood, at: &Sample, level: f64) -> Result<Option<Newton>, Interrupt> {
         // Variables may have outgrown their sizes.
         let sizes: Vec<f64> = at.x.iter().zip(space.sizes()).map(|(x, size)| size.max(x.abs())).collect();
         let length =
@@ -114,10 +117,12 @@ impl Corrector {
             difference(&space.round(&at.x, size, column), &at.x)
         };
         let mut steps: Vec<Vec<f64>> = self.0.iter().map(probe).collect();
-        let Some((mut slopes, mut hessian)) = differences(space, at, &steps)? else { return Ok(None) };
+        let Some(Differences { mut slopes, mut hessian, discrepancy }) = differences(space, at, &steps)? else {
+            return Ok(None);
+        };
         let diagonal = hessian.diagonal();
 
-        let mut newton = Newton { step: vec![0.0; space.len()], gain: 0.0, is_scaled: true };
+        let mut newton = Newton { step: vec![0.0; space.len()], gain: 0.0, is_scaled: discrepancy <= level };
         for k in 0..steps.len() {
             let (step, slope, pivot) = (core::mem::take(&mut steps[k]), slopes[k], hessian[(k, k)]);
             let believed = BELIEVED * diagonal[k].abs().max(level);
@@ -132,7 +137,7 @@ impl Corrector {
                 ((slope.abs() / curvature).min(LONGEST_STEP / length), length >= LONGEST_PROBE / 2.0);
             vector::axpby(&mut newton.step, 1.0, -size.copysign(slope), &step);
             newton.gain += slope.abs() * if is_believed || is_longest { size } else { LONGEST_STEP / length };
-            newton.is_scaled &= curvature < level / BELIEVED && (is_believed || is_longest);
+            newton.is_scaled &= curvature < SCALED * level && (SCALED * curvature > level || is_longest);
             self.0[k] = scaled(1.0 / Float::sqrt(curvature), &step);
         }
         Ok(Some(newton))
@@ -164,12 +169,17 @@ struct Newton {
     is_scaled: bool,
 }
 
-/// The slopes and the lower triangle of the Hessian, in multiples of the `steps`, if all is finite.
-fn differences(
-    space: &mut Neighbourhood,
-    at: &Sample,
-    steps: &[Vec<f64>],
-) -> Result<Option<(DVector<f64>, DMatrix<f64>)>, Interrupt> {
+/// A quadratic in multiples of some steps.
+struct Differences {
+    slopes: DVector<f64>,
+    /// Its lower triangle.
+    hessian: DMatrix<f64>,
+    /// The most by which a value was off what gradients gave.
+    discrepancy: f64,
+}
+
+/// `None` unless all is finite.
+fn differences(space: &mut Neighbourhood, at: &Sample, steps: &[Vec<f64>]) -> Result<Option<Differences>, Interrupt> {
     let (count, mut at) = (steps.len(), at.clone());
     let (mut slopes, mut hessian) = (DVector::zeros(count), DMatrix::zeros(count, count));
     // Differences along the axes are too coarse for a narrow valley, so values along the steps take their place.
@@ -177,7 +187,7 @@ fn differences(
     if count == 0 || !(is_by_values || space.differentiate(&mut at)?) {
         return Ok(None);
     }
-    let mut rises = Vec::new();
+    let (mut rises, mut discrepancy) = (Vec::new(), 0.0);
     for (j, step) in steps.iter().enumerate() {
         let mut ahead = space.look_at(space.advance(&at.x, 1.0, step))?;
         if is_by_values {
@@ -192,10 +202,15 @@ fn differences(
             let change = difference(&ahead.gradient, &at.gradient);
             slopes[j] = vector::dot(step, &at.gradient);
             (0..=j).for_each(|k| hessian[(j, k)] = vector::dot(&steps[k], &change));
+            discrepancy = (ahead.change - at.change - slopes[j] - hessian[(j, j)] / 2.0).abs().max(discrepancy);
         } else {
             return Ok(None);
         }
     }
 
-    Ok(slopes.iter().chain(&hessian).all(|entry| entry.is_finite()).then_some((slopes, hessian)))
+    Ok(slopes.iter().chain(&hessian).all(|entry| entry.is_finite()).then_some(Differences {
+        slopes,
+        hessian,
+        discrepancy,
+    }))
 }

@@ -179,8 +179,7 @@ fn examine_curvature(space: &mut Neighbourhood, is_few: bool, looks: usize) -> R
         {
             return examine_curvature(space, true, looks);
         }
-        survey @ (Survey::Level | Survey::Enclosed) => runaway::find(space, &model, survey)?,
-        survey => survey,
+        survey => runaway::find(space, &model, survey)?,
     };
     let is_enclosed = match (survey, on_kinks) {
         (Survey::Lower(lower), _) => return Ok(Verdict::Stationary(space.whole(&lower.x))),

@@ -21,11 +21,11 @@ const MOST_STEPS: usize = 60;
 const GRADUAL: f64 = 0.01;
 /// Above the noise, a step may multiply the height by this much.
 const GRADUAL_GROWTH: f64 = 2.0;
+/// Along a curve of minima, the noise changes by less than this factor.
+const NOISIER: f64 = 100.0;
 
 /// How a profile ends.
 pub(super) enum End {
-    /// It has fallen, down to this sample.
-    Fall(Sample),
     /// It rises out of the noise by degrees.
     Tail,
     /// It rises at once.
@@ -34,6 +34,15 @@ pub(super) enum End {
     Level,
     /// It could not be followed to any of these.
     Lost,
+}
+
+/// What a profile does on one side.
+pub(super) struct Trace {
+    /// The lowest point, if it has fallen. It then ends as from there.
+    pub(super) lowest: Option<Sample>,
+    pub(super) end: End,
+    /// The last point before that.
+    pub(super) last: Sample,
 }
 
 pub(super) struct Profile {
@@ -49,10 +58,11 @@ impl Profile {
     }
 
     /// Traces it until the variable has changed by this `factor`, or on while the value falls.
-    /// Also returns the factor that it reached.
-    pub(super) fn trace(&self, space: &mut Neighbourhood, factor: f64) -> Result<(End, f64), Interrupt> {
+
+    pub(super) fn trace(&self, space: &mut Neighbourhood, factor: f64) -> Result<Trace, Interrupt> {
         let (i, mut corrector, mut path) = (self.variable, self.corrector.clone(), vec![space.centre().clone()]);
         let (distance, heading) = (Float::ln(factor).abs(), (factor - 1.0).signum());
+        let is_precise = space.noise() <= Float::sqrt(space.epsilon()) * space.candidate().value.abs();
         let gradual = GRADUAL.max(3.0 * space.first_share());
         let (mut at, mut goal, mut step, mut end) = (0.0, distance, FIRST_STEP, End::Lost);
         // Where the path has come out of the noise, and the height of a longer step that was not taken.
@@ -79,7 +89,9 @@ impl Profile {
                 path.push(sample);
                 (corrector, step, farther) = (trial, STEP_GROWTH * step, None);
                 if at >= goal - LEAST_STEP {
-                    end = if raised_at.is_none() { End::Level } else { End::Lost };
+                    // Far more noise at the centre than here may hide a fall all the way.
+                    let is_hidden = NOISIER * space.jitter(&path[path.len() - 1])? < space.noise() && !is_precise;
+                    end = if raised_at.is_some() || is_hidden { End::Lost } else { End::Level };
                     break;
                 }
             } else if is_on_floor && step < GRADUAL && farther.is_some_and(|farther| farther > STEP_GROWTH * height) {
@@ -93,7 +105,7 @@ impl Profile {
                 }
             }
         }
-        Ok((lowest.map_or(end, End::Fall), Float::exp(heading * at)))
+        Ok(Trace { lowest, end, last: path.swap_remove(path.len() - 1) })
     }
 
     /// The point of the valley at which the variable is `t`, if each entry is a + bt + c/t through the last three.

@@ -5,10 +5,11 @@
 
 use super::model::Model;
 use super::neighbourhood::{Neighbourhood, Sample};
-use super::profile::{End, Profile};
+use super::profile::{End, Profile, Trace};
 use super::survey::Survey;
 use crate::error::Interrupt;
 use alloc::vec::Vec;
+use num_traits::Float;
 
 /// A variable has grown if it is this multiple of what it was when the value settled, or its square of the start.
 const GROWN: f64 = 2.0;
@@ -19,46 +20,63 @@ const AHEAD: f64 = 16.0;
 /// Where the valley cannot be followed, growth by this factor round a bend decides.
 const FAR: f64 = 100.0;
 
-/// Overrules a `survey` that has found a minimum, if a profile shows an asymptote or a lower point.
+/// Overrules a `survey` that has found a minimum, or next to nothing lower, if a profile shows an asymptote or a lower point.
 pub(super) fn find(space: &mut Neighbourhood, model: &Model, survey: Survey) -> Result<Survey, Interrupt> {
     let (grown, (anchor, gain)) = (grown(space), space.anchor());
-    let Some(&(_, most)) = grown.first() else { return Ok(survey) };
+    let most = grown.first().map_or(0.0, |&(_, growth)| growth);
+    let is_falling = matches!(survey, Survey::Lower(_));
+    match &survey {
+        Survey::Level | Survey::Enclosed if most > 0.0 => {}
+        Survey::Lower(lower) if most >= FAR && is_slight(space, lower) => {}
+        _ => return Ok(survey),
+    }
 
     // Without a whole model, a profile is too dear unless the way has bent, or the suspects have shown nothing.
     let is_telling = most >= FAR || !model.is_whole();
     let has_bent = (is_telling && anchor != space.centre().x && crosses_wall(space, &anchor, gain)?)
         || (most >= FAR && crosses_wall(space, &space.start(), space.fall())?);
     let is_far = |growth: f64| has_bent && growth >= FAR;
+    let is_affordable = has_bent || matches!(survey, Survey::Enclosed) || model.is_whole();
     let is_doubtful = |&(i, growth): &(usize, f64)| {
-        is_far(growth)
-            || ((has_bent || matches!(survey, Survey::Enclosed) || model.is_whole()) && model.doubts(space, i))
+        // A steep feature spoils a whole model, and not only its suspects.
+        let is_in_doubt = model.doubts(space, i) || (growth >= AHEAD && !model.suspects.is_empty());
+        is_far(growth) || (!is_falling && is_affordable && is_in_doubt)
     };
     let doubtful: Vec<(usize, f64)> = grown.into_iter().filter(is_doubtful).take(MOST_PROFILES).collect();
 
     for (i, growth) in doubtful {
         let profile = Profile::new(space, i)?;
-        let (mut end, reach) = profile.trace(space, AHEAD)?;
-        if matches!(end, End::Tail | End::Edge) {
+        let Trace { lowest, end, last } = profile.trace(space, AHEAD)?;
+        let has_room = last.x[i] / space.centre().x[i] >= GROWN;
+        let is_open = matches!(end, End::Level | End::Lost);
+        if let Some(lower) = lowest.filter(|lower| !(is_open && is_far(growth) && is_slight(space, lower))) {
+            return Ok(Survey::Lower(lower));
+        } else if !is_open {
             continue;
-        } else if !matches!(end, End::Fall(_)) {
-            end = profile.trace(space, 1.0 / (GROWN * growth))?.0;
         }
-        match end {
-            End::Fall(lower) => return Ok(Survey::Lower(lower)),
-            End::Level => {}
-            End::Tail if reach >= GROWN => return Ok(Survey::Asymptote),
-            _ if is_far(growth) => return Ok(Survey::Asymptote),
+        let Trace { lowest, end, last } = profile.trace(space, 1.0 / (GROWN * growth))?;
+        match (lowest, end) {
+            (Some(lower), _) if !(is_far(growth) && is_slight(space, &lower)) => return Ok(Survey::Lower(lower)),
+            (_, End::Level) => {}
+            (_, End::Tail) if has_room => return Ok(Survey::Asymptote),
+            _ if is_far(growth) || (growth >= FAR && has_room && crosses_wall(space, &last.x, last.change)?) => {
+                return Ok(Survey::Asymptote);
+            }
             _ => {}
         }
     }
     Ok(survey)
 }
 
+/// Whether a fall changes only the second half of the value's digits.
+fn is_slight(space: &Neighbourhood, lower: &Sample) -> bool {
+    -lower.change <= Float::sqrt(space.epsilon()) * space.candidate().value.abs()
+}
+
 /// A lower point, if the profile of the variable that has grown the most goes on falling.
 pub(super) fn trace_ahead(space: &mut Neighbourhood) -> Result<Option<Sample>, Interrupt> {
     let Some(&(i, _)) = grown(space).first() else { return Ok(None) };
-    let End::Fall(lower) = Profile::new(space, i)?.trace(space, AHEAD)?.0 else { return Ok(None) };
-    Ok(Some(lower))
+    Ok(Profile::new(space, i)?.trace(space, AHEAD)?.lowest)
 }
 
 /// The variables that have grown with no bound ahead, and by what factor, from the greatest down.

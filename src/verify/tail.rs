@@ -67,7 +67,9 @@ fn is_straight(space: &mut Neighbourhood, across: &Basis, end: &Sample) -> Resul
     let near = relax(space, across, near, &levels)?.0;
     let middle = space.look(0.5, &space.offset(&near.x))?;
     let noise = space.jitter(&middle)?.max(space.noise());
-    Ok(middle.change <= end.change.clamp(0.0, space.first_share() * space.scale()) + space.levels_above(noise).least)
+    Ok(middle.change
+        <= end.change.min(near.change).clamp(0.0, space.first_share() * space.scale())
+            + space.levels_above(noise).least)
 }
 
 /// Whether variable `i` has run off from `edge`: that lies back towards the start or the origin, and not far beyond them.
