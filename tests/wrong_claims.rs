@@ -1,7 +1,7 @@
 //! A hunt for a wrong `converged()`, on random problems whose answers are known, in random units.
 //!
 //! `DOWNHILL_CASES=5000 cargo test --release --test wrong_claims -- --nocapture` runs more and larger ones, and prints
-//! how they ended.
+//! how they ended. `DOWNHILL_SEED` gives the first seed.
 
 #[path = "core/draws.rs"]
 mod draws;
@@ -252,7 +252,8 @@ fn embedded(draws: &Draws, n: usize, make: fn(&Draws, usize) -> Problem) -> Prob
 
 /// Data that a model reaches only in a limit, from a start that may have zeros.
 fn limit_fit(draws: &Draws, _: usize) -> Problem {
-    let models: [(Model, fn(f64) -> f64, &[f64]); 4] = [
+    type Curve = fn(f64) -> f64;
+    let models: [(Model, Curve, &[f64]); 4] = [
         // A saturating curve on one that bends the other way.
         (
             |p, t| [p[0] * t / (p[1] + t), t / (p[1] + t), -p[0] * t / (p[1] + t).powi(2), 0.0, 0.0],
@@ -343,14 +344,15 @@ fn curve_of_minima(draws: &Draws, n: usize) -> Problem {
 }
 
 /// A saddle whose one way down curves no more than the weakest of the ways up, with a condition number of up to 10⁶.
+/// Its value is exactly zero, so that the least of falls shows.
 fn weak_saddle(draws: &Draws, n: usize) -> Problem {
     let spread = 2.0 + 4.0 * draws.uniform();
     let (c, weakest): (Vec<f64>, _) = ((0..n).map(|_| decades(draws, -spread, 0.0)).collect(), 10f64.powf(-spread));
     let shape = move |z: &[f64], g: &mut [f64]| {
         g[0] = weakest * z[0] * (z[0] * z[0] - 1.0);
-        weakest * (z[0] * z[0] - 1.0).powi(2) / 4.0 + bowl(&c, 1, z, g)
+        weakest * z[0] * z[0] * (z[0] * z[0] - 2.0) / 4.0 + bowl(&c, 1, z, g)
     };
-    problem(rotated(draws, n, shape), vec![0.0; n], Truth::LeastOrNoClaim(0.0, 1e-9))
+    problem(rotated(draws, n, shape), vec![0.0; n], Truth::Least(-weakest / 4.0, 1e-9))
 }
 
 /// How a run ended: the shape's true value, what of that the floats could not show, and the point in the shape's units.
@@ -419,7 +421,8 @@ fn hunt(name: &str, make: impl Fn(&Draws, usize) -> Problem) {
     let many = std::env::var("DOWNHILL_CASES").ok().map(|cases| cases.parse().unwrap());
     let (cases, most_decades) = many.map_or((16, 1.7), |cases: u64| (cases, 3.0));
     let (mut endings, mut wrong) = (BTreeMap::new(), Vec::new());
-    for seed in 0..cases {
+    let first: u64 = std::env::var("DOWNHILL_SEED").map_or(0, |seed| seed.parse().unwrap());
+    for seed in first..first + cases {
         let draws = Draws::new(seed);
         let n = 10f64.powf(most_decades * draws.uniform().powi(2)).round() as usize;
         let problem = make(&draws, n);

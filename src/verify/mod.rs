@@ -168,16 +168,15 @@ fn examine_curvature(space: &mut Neighbourhood, is_few: bool, looks: usize) -> R
         None if model.suspects.len() > 1 => explore_suspects(space, &model, looks)?,
         None => None,
     };
-    if let Some(lower) = lower.filter(|lower| space.is_apart(lower)) {
+    if let Some(lower) = lower {
         return Ok(Verdict::Stationary(space.whole(&lower.x)));
     }
 
+    // A suspect that a random move has left may rise only because it is inexact. A whole model's is not.
+    let may_be_inexact = !(is_few || model.suspects.is_empty() || model.is_kinked) && space.len() <= MOST_MODELLED;
     let survey = match survey(space, &model, STAGES_FOR_SUSPECTS * looks)? {
-        // A suspect that a random move has left may rise only because it is inexact.
-        Survey::Enclosed
-            if !(is_few || model.suspects.is_empty() || model.is_kinked) && space.len() <= MOST_MODELLED =>
-        {
-            return examine_curvature(space, true, looks);
+        Survey::Enclosed if may_be_inexact && runaway::has_travelled(space) => {
+            return examine_curvature(space, true, looks / STAGES_FOR_SUSPECTS);
         }
         survey => runaway::find(space, &model, survey)?,
     };

@@ -269,11 +269,6 @@ impl<'a> Neighbourhood<'a> {
         step.iter().zip(&self.sizes).fold(0.0, |length, (step, size)| length.max(step.abs() / size))
     }
 
-    /// Whether a sample is beyond the last place of the variables' sizes. Within it, rounding makes falls of its own.
-    pub(super) fn is_apart(&self, sample: &Sample) -> bool {
-        self.length(&self.offset(&sample.x)) > self.epsilon()
-    }
-
     /// Whether a variable takes part in `step`.
     pub(super) fn moves(&self, step: &[f64], variable: usize) -> bool {
         step[variable].abs() >= MOVING * self.length(step) * self.sizes[variable]

@@ -36,13 +36,17 @@ pub(super) fn find(space: &mut Neighbourhood, model: &Model, survey: Survey) -> 
     let has_bent = (is_telling && anchor != space.centre().x && crosses_wall(space, &anchor, gain)?)
         || (most >= FAR && crosses_wall(space, &space.start(), space.fall())?);
     let is_far = |growth: f64| has_bent && growth >= FAR;
-    let is_affordable = has_bent || matches!(survey, Survey::Enclosed) || model.is_whole();
+    let is_affordable = has_bent || model.is_whole() || (matches!(survey, Survey::Enclosed) && most >= AHEAD);
     let is_doubtful = |&(i, growth): &(usize, f64)| {
         // A steep feature spoils a whole model, and not only its suspects.
-        let is_in_doubt = model.doubts(space, i) || (growth >= AHEAD && !model.suspects.is_empty());
+        let is_in_doubt = model.doubts(space, i) || (growth >= AHEAD && model.is_whole() && !model.suspects.is_empty());
         is_far(growth) || (!is_falling && is_affordable && is_in_doubt)
     };
-    let doubtful: Vec<(usize, f64)> = grown.into_iter().filter(is_doubtful).take(MOST_PROFILES).collect();
+    let doubtful: Vec<(usize, f64)> = grown
+        .into_iter()
+        .filter(is_doubtful)
+        .take(if model.is_whole() || has_bent { MOST_PROFILES } else { 1 })
+        .collect();
 
     for (i, growth) in doubtful {
         let profile = Profile::new(space, i)?;
@@ -51,7 +55,7 @@ pub(super) fn find(space: &mut Neighbourhood, model: &Model, survey: Survey) -> 
         let is_open = matches!(end, End::Level | End::Lost);
         if let Some(lower) = lowest.filter(|lower| !(is_open && is_far(growth) && is_slight(space, lower))) {
             return Ok(Survey::Lower(lower));
-        } else if !is_open {
+        } else if !(is_open && (has_room || is_far(growth))) {
             continue;
         }
         let Trace { lowest, end, last } = profile.trace(space, 1.0 / (GROWN * growth))?;
@@ -77,6 +81,11 @@ fn is_slight(space: &Neighbourhood, lower: &Sample) -> bool {
 pub(super) fn trace_ahead(space: &mut Neighbourhood) -> Result<Option<Sample>, Interrupt> {
     let Some(&(i, _)) = grown(space).first() else { return Ok(None) };
     Ok(Profile::new(space, i)?.trace(space, AHEAD)?.lowest)
+}
+
+/// Whether some variable went on growing after the value had settled.
+pub(super) fn has_travelled(space: &Neighbourhood) -> bool {
+    space.centre().x.iter().zip(space.anchor().0).any(|(x, anchor)| x.abs() > GROWN * anchor.abs())
 }
 
 /// The variables that have grown with no bound ahead, and by what factor, from the greatest down.

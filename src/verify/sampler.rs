@@ -20,6 +20,8 @@ const MOST_STRETCH: f64 = 100.0;
 const LONGEST: f64 = 0.01;
 /// Coordinates are even if none needs stretching by this factor.
 const EVEN: f64 = 3.0;
+/// It is by how slopes differ that curvature shows. This share of what they have in common keeps a straight line in check.
+const COMMON_SHARE: f64 = 1e-4;
 const MOST_ROTATIONS: usize = 10_000;
 
 pub(super) struct Sampler {
@@ -140,16 +142,19 @@ impl Sampler {
         if self.basis.is_none() {
             return Ok(true);
         }
-        let (mut moments, mut count) = (DMatrix::zeros(space.len(), space.len()), 0.0);
+        let mut samples = Vec::new();
         for _ in 0..2 * space.len() + 2 {
             let at = Self::scatter(space, 1.0);
-            if let Some(Plane { slopes, .. }) = self.plane(space, base, &at)? {
-                let slopes = DVector::from(slopes);
-                moments.ger(1.0, &slopes, &slopes, 1.0);
-                count += 1.0;
-            }
+            samples.extend(self.plane(space, base, &at)?.map(|plane| DVector::from(plane.slopes)));
         }
-        let eigen = (moments / count).try_symmetric_eigen(f64::EPSILON, MOST_ROTATIONS).filter(|_| count > 0.0);
+        if samples.is_empty() {
+            return Ok(false);
+        }
+        let mut slopes = DMatrix::from_columns(&samples);
+        let common = slopes.column_mean() * (1.0 - COMMON_SHARE);
+        slopes.column_iter_mut().for_each(|mut column| column -= &common);
+        let moments = &slopes * slopes.transpose() / samples.len() as f64;
+        let eigen = moments.try_symmetric_eigen(f64::EPSILON, MOST_ROTATIONS);
         let (Some(eigen), Some(basis)) = (eigen, &mut self.basis) else { return Ok(false) };
         *basis *= eigen.eigenvectors;
         let mut is_even = true;

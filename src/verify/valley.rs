@@ -218,9 +218,8 @@ pub(super) fn fall(
 ) -> Result<Option<Sample>, Interrupt> {
     // Far out, a fall with no slope to it is the work of underflow or overflow.
     let is_near = space.length(&space.offset(&sample.x)) <= NEAR;
-    let is_real = space.is_apart(&sample)
-        && space.differentiate(&mut sample)?
-        && (is_near || vector::dot(&sample.gradient, step) < sample.change / 16.0);
+    let is_real =
+        space.differentiate(&mut sample)? && (is_near || vector::dot(&sample.gradient, step) < sample.change / 16.0);
     (is_real && space.is_lower(&sample)?).then(|| extend(space, across, sample)).transpose()
 }
 
