@@ -395,11 +395,15 @@ fn solve<T: Scalar>(problem: &Problem, draws: &Draws, is_differenced: bool) -> R
         method.direction(Lbfgs::default()).minimize(f, start)
     }?;
     let x = from_units(&solution.x);
-    let mut slopes = vec![0.0; n];
-    let value = (problem.shape)(&x, &mut slopes);
+    let value_at = |x: &[f64]| (problem.shape)(x, &mut vec![0.0; n]);
     // The floats next to a minimizer may be coarse enough to show in the value.
-    let last_places: f64 = (0..n).map(|i| (slopes[i] * (x[i] + shifts[i])).abs()).sum();
-    let rounding = T::epsilon().widen() * (30.0 * (n as f64 + offset.abs()) + last_places);
+    let coarseness = |i: usize| {
+        let mut moved = x.clone();
+        moved[i] += 16.0 * T::epsilon().widen() * (x[i] + shifts[i]);
+        (value_at(&moved) - value_at(&x)).abs()
+    };
+    let coarseness: f64 = (0..n.min(12)).map(coarseness).sum();
+    let (value, rounding) = (value_at(&x), 30.0 * T::epsilon().widen() * (n as f64 + offset.abs()) + coarseness);
     Ok(Ending { termination: solution.termination, x, value, rounding, digits: size_of::<T>() as f64 / 8.0 })
 }
 
@@ -549,6 +553,6 @@ fn valleys_that_bend_and_turn_are_minima() {
 }
 
 #[test]
-fn weak_saddles_are_left() {
+fn weak_saddles_are_found() {
     hunt("weak saddles", weak_saddle);
 }

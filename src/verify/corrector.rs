@@ -153,6 +153,7 @@ fn partners(space: &mut Neighbourhood, held: usize) -> Result<Vec<usize>, Interr
         let mut sample = space.look_at(space.advance(&x, 0.0, &x))?;
         if space.differentiate(&mut sample)? {
             let coupling = |i: usize| ((sample.gradient[i] - space.centre().gradient[i]) * space.sizes()[i]).abs();
+            others.retain(|&i| coupling(i) > 0.0);
             others.sort_by(|&i, &j| coupling(j).total_cmp(&coupling(i)));
         }
         others.truncate(MOST_PARTNERS);

@@ -160,8 +160,8 @@ impl Model {
         }
         let is_clipped = |i: usize| step[i] != 0.0 && [space.bounds(i).0, space.bounds(i).1].contains(&sample.x[i]);
         let missing = rise + vector::dot(&step, &centre.gradient) - sample.change;
-        // Half of one direction's part in the rise may be missing.
-        if (0..space.len()).any(is_clipped) || missing.abs() <= level / 4.0 + space.levels().visible {
+        // A quarter of one direction's part in the rise may be missing.
+        if (0..space.len()).any(is_clipped) || missing.abs() <= level / 8.0 + space.levels().visible {
             return Ok(false);
         }
         let noise = space.measure_noise(&centre, &step, 0.1, 0.1)?;
@@ -172,7 +172,7 @@ impl Model {
             let sample = space.look(-1.0, &pivot.step)?;
             let share = (sample.change + vector::dot(&pivot.step, &centre.gradient)) / (pivot.curvature / 2.0);
             self.is_kinked |= share > 2.0;
-            if share > 0.5 {
+            if share > 0.75 {
                 self.pivots.push(pivot);
             } else {
                 self.suspects.push(Suspect::along(pivot.step));

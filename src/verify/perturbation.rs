@@ -15,8 +15,8 @@ use alloc::{vec, vec::Vec};
 use num_traits::Float;
 
 /// The descent is back when this share of one variable's move is left in all. Any one direction has about one
-/// variable's part in a random move, and less than this share of it in one case of a hundred.
-const BACK: f64 = 1e-2;
+/// variable's part in a random move, and less than this share of it in one case of three thousand.
+const BACK: f64 = 3e-4;
 /// What is left of a move is stretched by this factor each time that the descent has made it level.
 const STRETCH: f64 = 32.0;
 /// A descent has made a move level when this share of its rise is left.
@@ -122,7 +122,14 @@ impl Scaling {
                 &space.offset(&settled),
             );
         }
-        let mut sample = space.look(size.max(1.0), &step)?;
+        // A value of about zero has no digits to go by. Its parabola may hold much farther than its levels reach.
+        let (mut size, longer) = (size.max(1.0), space.first_share() / space.length(&probe.step));
+        if longer > STRETCH * size
+            && (space.look(longer, &probe.step)?.change / (probe.curvature * longer * longer) - 0.5).abs() < 0.1
+        {
+            size = longer;
+        }
+        let mut sample = space.look(size, &step)?;
         let mut back = BACK * distance(&sample.x) / Float::sqrt(units.len() as f64);
         // The longest move that has stayed level. A longer one may run into the end of its valley, and is then tried the other way.
         let (mut flat, mut may_turn) = (None::<Suspect>, true);

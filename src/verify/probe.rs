@@ -74,6 +74,13 @@ impl Probe {
             || self.curvature <= space.first_share() * space.scale()
     }
 
+    /// Whether its parabola holds for a `nearer` sample on its line too, so that the step is local after all.
+    fn explains(&self, space: &Neighbourhood, nearer: &Sample) -> bool {
+        let share = space.length(&space.offset(&nearer.x)) / space.length(&self.step);
+        let expected = (self.start_slope + self.curvature * share / 2.0) * share;
+        (nearer.change - expected).abs() <= TOLERANCE * expected.abs()
+    }
+
     /// Counts as noise what rounding x does to the value, by each variable's part in the curvature.
     ///
     /// The loss rounds what it computes from x, which is as if each variable were off by some hundred units in its last
@@ -120,7 +127,12 @@ pub(super) fn probe(space: &mut Neighbourhood, direction: &[f64]) -> Result<Side
             _ if space.length(&space.offset(&sample.x)) > 2.0 * resolvable * space.length(direction) => {
                 Outcome::Abrupt(sample)
             }
-            _ => calibrate(space, &scaled(resolvable / 2.0, direction), 0.0)?,
+            probe => match (probe, calibrate(space, &scaled(resolvable / 2.0, direction), 0.0)?) {
+                (Some(probe), Outcome::Visible(nearer)) if probe.is_bowl(space) && probe.explains(space, &nearer) => {
+                    return Ok(Side::Probed(probe));
+                }
+                (_, outcome) => outcome,
+            },
         },
         outcome => outcome,
     };

@@ -21,8 +21,6 @@ const MOST_STEPS: usize = 60;
 const GRADUAL: f64 = 0.01;
 /// Above the noise, a step may multiply the height by this much.
 const GRADUAL_GROWTH: f64 = 2.0;
-/// Along a curve of minima, the noise changes by less than this factor.
-const NOISIER: f64 = 100.0;
 
 /// How a profile ends.
 pub(super) enum End {
@@ -62,7 +60,7 @@ impl Profile {
     pub(super) fn trace(&self, space: &mut Neighbourhood, factor: f64) -> Result<Trace, Interrupt> {
         let (i, mut corrector, mut path) = (self.variable, self.corrector.clone(), vec![space.centre().clone()]);
         let (distance, heading) = (Float::ln(factor).abs(), (factor - 1.0).signum());
-        let is_precise = space.noise() <= Float::sqrt(space.epsilon()) * space.candidate().value.abs();
+
         let gradual = GRADUAL.max(3.0 * space.first_share());
         let (mut at, mut goal, mut step, mut end) = (0.0, distance, FIRST_STEP, End::Lost);
         // Where the path has come out of the noise, and the height of a longer step that was not taken.
@@ -89,9 +87,7 @@ impl Profile {
                 path.push(sample);
                 (corrector, step, farther) = (trial, STEP_GROWTH * step, None);
                 if at >= goal - LEAST_STEP {
-                    // Far more noise at the centre than here may hide a fall all the way.
-                    let is_hidden = NOISIER * space.jitter(&path[path.len() - 1])? < space.noise() && !is_precise;
-                    end = if raised_at.is_some() || is_hidden { End::Lost } else { End::Level };
+                    end = if raised_at.is_some() { End::Lost } else { End::Level };
                     break;
                 }
             } else if is_on_floor && step < GRADUAL && farther.is_some_and(|farther| farther > STEP_GROWTH * height) {

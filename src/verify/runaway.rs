@@ -19,6 +19,8 @@ const MOST_PROFILES: usize = 3;
 const AHEAD: f64 = 16.0;
 /// Where the valley cannot be followed, growth by this factor round a bend decides.
 const FAR: f64 = 100.0;
+/// Along a curve of minima, the noise changes by less than this factor.
+const NOISIER: f64 = 100.0;
 
 /// Overrules a `survey` that has found a minimum, or next to nothing lower, if a profile shows an asymptote or a lower point.
 pub(super) fn find(space: &mut Neighbourhood, model: &Model, survey: Survey) -> Result<Survey, Interrupt> {
@@ -61,7 +63,7 @@ pub(super) fn find(space: &mut Neighbourhood, model: &Model, survey: Survey) -> 
         let Trace { lowest, end, last } = profile.trace(space, 1.0 / (GROWN * growth))?;
         match (lowest, end) {
             (Some(lower), _) if !(is_far(growth) && is_slight(space, &lower)) => return Ok(Survey::Lower(lower)),
-            (_, End::Level) => {}
+            (_, End::Level | End::Edge) if has_room && !is_hidden(space, &last)? => {}
             (_, End::Tail) if has_room => return Ok(Survey::Asymptote),
             _ if is_far(growth) || (growth >= FAR && has_room && crosses_wall(space, &last.x, last.change)?) => {
                 return Ok(Survey::Asymptote);
@@ -72,9 +74,19 @@ pub(super) fn find(space: &mut Neighbourhood, model: &Model, survey: Survey) -> 
     Ok(survey)
 }
 
+/// Whether the centre is so much noisier than a point `behind` it that a fall all the way from there would not show.
+fn is_hidden(space: &mut Neighbourhood, behind: &Sample) -> Result<bool, Interrupt> {
+    let slight = half_digits(space).max(space.epsilon() * space.fall());
+    Ok(space.noise() > slight && space.noise() > NOISIER * space.jitter(behind)?)
+}
+
 /// Whether a fall changes only the second half of the value's digits.
 fn is_slight(space: &Neighbourhood, lower: &Sample) -> bool {
-    -lower.change <= Float::sqrt(space.epsilon()) * space.candidate().value.abs()
+    -lower.change <= half_digits(space)
+}
+
+fn half_digits(space: &Neighbourhood) -> f64 {
+    Float::sqrt(space.epsilon()) * space.candidate().value.abs()
 }
 
 /// A lower point, if the profile of the variable that has grown the most goes on falling.

@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 use num_traits::Float;
 
 /// A rise at this multiple of the variables' sizes may be due to the least error in the direction.
-const FAR: f64 = 10.0;
+const FAR: f64 = 1e3;
 
 /// What following the suspects has shown.
 pub(super) enum Survey {

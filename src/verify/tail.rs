@@ -94,8 +94,12 @@ fn is_tail(space: &mut Neighbourhood, across: &Basis, mut edge: Sample) -> Resul
         return Ok(true);
     }
     let (nearer, levels) = (space.look_at(space.advance(&edge.x, DECAY_LENGTHS * decay, &inward))?, space.levels());
-    let left = relax(space, across, nearer, &levels)?.0.change;
-    Ok(left > (LEFT_OF_TAIL * edge.change).max(2.0 * space.noise()) && left < edge.change)
+    let left = relax(space, across, nearer, &levels)?.0;
+    if !(left.change > 2.0 * space.noise() && left.change < edge.change) {
+        return Ok(false);
+    }
+    // High up, a tail may not have its final shape yet.
+    Ok(left.change > LEFT_OF_TAIL * edge.change || (left.change > levels.least && is_tail(space, across, left)?))
 }
 
 /// Looks for the edge of a valley that is open `outward` on the way back to the start. x may have run so far that
