@@ -185,7 +185,7 @@ fn differences(space: &mut Neighbourhood, at: &Sample, steps: &[Vec<f64>]) -> Re
     let (mut slopes, mut hessian) = (DVector::zeros(count), DMatrix::zeros(count, count));
     // Differences along the axes are too coarse for a narrow valley, so values along the steps take their place.
     let is_by_values = space.is_differenced();
-    if count == 0 || !(is_by_values || space.differentiate(&mut at)?) {
+    if !(is_by_values || space.differentiate(&mut at)?) {
         return Ok(None);
     }
     let (mut rises, mut discrepancy) = (Vec::new(), 0.0);

@@ -168,6 +168,7 @@ impl Model {
         if noise > missing.abs() / 16.0 && space.add_noise(noise) {
             return Ok(true);
         }
+        let mut refuted = Vec::new();
         for pivot in core::mem::take(&mut self.pivots) {
             let sample = space.look(-1.0, &pivot.step)?;
             let share = (sample.change + vector::dot(&pivot.step, &centre.gradient)) / (pivot.curvature / 2.0);
@@ -175,7 +176,13 @@ impl Model {
             if share > 0.75 {
                 self.pivots.push(pivot);
             } else {
-                self.suspects.push(Suspect::along(pivot.step));
+                refuted.push(scaled(-1.0, &pivot.step));
+            }
+        }
+        for step in refuted {
+            match probe(space, &step)? {
+                Side::Probed(probe) => self.add(space, probe, false)?,
+                _ => self.suspects.push(Suspect::along(step)),
             }
         }
         Ok(false)

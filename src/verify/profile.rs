@@ -68,8 +68,15 @@ impl Profile {
         for _ in 0..MOST_STEPS {
             step = step.min(goal - at);
             let (last, level) = (&path[path.len() - 1], lowest.as_ref().map_or(0.0, |lowest| lowest.change));
-            let predicted = self.predict(&path, last.x[i] * Float::exp(heading * step));
-            let predicted = space.look_at(space.advance(&predicted, 0.0, &predicted))?;
+            let mut plain = last.x.clone();
+            plain[i] *= Float::exp(heading * step);
+            let predicted = self.predict(&path, plain[i]);
+            let mut predicted = space.look_at(space.advance(&predicted, 0.0, &predicted))?;
+            if !(predicted.change <= level + space.levels().visible) {
+                // On a plateau the other variables wander, and it is better not to follow them.
+                let plain = space.look_at(space.advance(&plain, 0.0, &plain))?;
+                predicted = if predicted.change <= plain.change { predicted } else { plain };
+            }
             let mut trial = corrector.clone();
             let Corrected { sample, noise, is_on_floor } = trial.correct(space, predicted, level)?;
             let (height, levels) = (sample.change - level, space.levels_above(noise));

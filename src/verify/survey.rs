@@ -9,9 +9,6 @@ use crate::error::Interrupt;
 use alloc::vec::Vec;
 use num_traits::Float;
 
-/// A rise at this multiple of the variables' sizes may be due to the least error in the direction.
-const FAR: f64 = 1e3;
-
 /// What following the suspects has shown.
 pub(super) enum Survey {
     Lower(Sample),
@@ -44,8 +41,7 @@ pub(super) fn survey(space: &mut Neighbourhood, model: &Model, looks: usize) -> 
             let end = follow(space, &across, &scaled(sign, step), *residue)?;
             match &end {
                 End::Fall(lower) => return Ok(Survey::Lower(lower.clone())),
-                End::Rise(edge) if space.length(&space.offset(&edge.x)) < FAR => {}
-                _ if matches!(result, Survey::Enclosed) => result = Survey::Level,
+                End::Level(_) | End::Wall(_) if matches!(result, Survey::Enclosed) => result = Survey::Level,
                 _ => {}
             }
             is_plateau |= space.length(&space.offset(&end.sample().x)) > Float::sqrt(space.first_share());
