@@ -63,8 +63,9 @@ impl Profile {
 
         let gradual = GRADUAL.max(3.0 * space.first_share());
         let (mut at, mut goal, mut step, mut end) = (0.0, distance, FIRST_STEP, End::Lost);
-        // Where the path has come out of the noise, and the height of a longer step that was not taken.
-        let (mut lowest, mut raised_at, mut farther) = (None::<Sample>, None, None);
+        // Where the path has come out of the noise, and the least height of the longer steps that were not taken,
+        // with whether the last of them reached the floor.
+        let (mut lowest, mut raised_at, mut farther) = (None::<Sample>, None, None::<(f64, bool)>);
         for _ in 0..MOST_STEPS {
             step = step.min(goal - at);
             let (last, level) = (&path[path.len() - 1], lowest.as_ref().map_or(0.0, |lowest| lowest.change));
@@ -97,12 +98,18 @@ impl Profile {
                     end = if raised_at.is_some() { End::Lost } else { End::Level };
                     break;
                 }
-            } else if is_on_floor && step < GRADUAL && farther.is_some_and(|farther| farther > STEP_GROWTH * height) {
+            } else if is_on_floor
+                && step < GRADUAL
+                && farther.is_some_and(|(least, was_on_floor)| was_on_floor && least > STEP_GROWTH * height)
+            {
                 // A step that had left the valley for a plateau would rise as much from any distance.
                 end = End::Edge;
                 break;
             } else {
-                (step, farther) = (step / (STEP_GROWTH * STEP_GROWTH), is_on_floor.then_some(height));
+                (step, farther) = (
+                    step / (STEP_GROWTH * STEP_GROWTH),
+                    Some((farther.map_or(height, |(least, _)| least.min(height)), is_on_floor)),
+                );
                 if step < LEAST_STEP {
                     break;
                 }

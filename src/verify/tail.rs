@@ -20,7 +20,7 @@ const LEFT_OF_TAIL: f64 = 0.025;
 /// A decay length of this share of x is a tail's in any case, since the rise is so small.
 const LONG_DECAY: f64 = 0.05;
 /// One of more than this share of the way to the centre is that of a bowl around it.
-const BOWL_DECAY: f64 = 0.42;
+const BOWL_DECAY: f64 = 0.3;
 /// Enough to find one level between the least and the greatest float, and then to close in on it.
 const MOST_BISECTIONS: usize = 40;
 
