@@ -6,6 +6,8 @@ use crate::kernel::{data::pass::TileLoss, sweep};
 
 /// Where a loss has no curvature, this share of its mean slope per unit of residual stands in for it.
 pub(super) const STAND_IN: f64 = 0.03;
+/// Differences to either side that disagree by this share of their mean have a jump of the curvature between them.
+const UNEVEN: f64 = 0.01;
 /// A loss is straight where moving the score by this share leaves its derivative the same.
 const NUDGE: f64 = 1e-12;
 
@@ -50,8 +52,9 @@ pub trait Loss: Sync {
         let residual = score - target;
         let step = 1e-6 * if score == 0.0 { target.abs().min(1.0) } else { score.abs().min(residual.abs().max(1.0)) };
         let step = if step > 0.0 { step.max(1e-13 * score.abs()) } else { 1e-6 };
-        let change = self.derivative(score + step, target) - self.derivative(score - step, target);
-        if change > 0.0 { change / (2.0 * step) } else { STAND_IN * (self.derivative(score, target) / residual).abs() }
+        let slope = self.derivative(score, target);
+        let change = smooth_change(slope, |steps| self.derivative(score + steps * step, target));
+        if change > 0.0 { change / step } else { STAND_IN * (slope / residual).abs() }
     }
 
     /// What a score predicts, in the units of the target. By default it is the score itself.
@@ -86,6 +89,29 @@ pub trait Loss: Sync {
     #[doc(hidden)]
     fn family(&self) -> Family {
         Family::Custom
+    }
+}
+
+/// The change over one step of a derivative that is `centre` here, and `at` so many steps away.
+///
+/// Where the curvature jumps, as at the margin of a squared hinge, only the smoother side counts. Otherwise a row that
+/// is just on the flat side would seem to hold the fit in place.
+#[inline]
+fn smooth_change(centre: f64, at: impl Fn(f64) -> f64) -> f64 {
+    let (before, after) = (at(-1.0), at(1.0));
+    let (behind, ahead) = (centre - before, after - centre);
+    let central = (after - before) / 2.0;
+    if !((ahead - behind).abs() > UNEVEN * central.abs()) {
+        return central;
+    }
+    let (far_behind, far_ahead) = (before - at(-2.0), at(2.0) - after);
+    if central > far_behind.max(far_ahead) {
+        // The derivative itself jumps.
+        central
+    } else if (far_behind - behind).abs() < (far_ahead - ahead).abs() {
+        behind
+    } else {
+        ahead
     }
 }
 

@@ -175,6 +175,31 @@ fn losses_with_kinks_reach_the_least_value_on_messy_data() {
     assert_close(&[fit.unwrap().value], &[0.15194854103825536], 1e-9);
 }
 
+#[derive(Clone, Debug)]
+struct SquaredHinge;
+
+impl Loss for SquaredHinge {
+    fn value(&self, score: f64, target: f64) -> f64 {
+        (1.0 - target * score).max(0.0).powi(2)
+    }
+
+    fn derivative(&self, score: f64, target: f64) -> f64 {
+        -2.0 * target * (1.0 - target * score).max(0.0)
+    }
+}
+
+/// The rows that these fits rest on are within 1e-10 of the margin.
+/// The least values are from an active-set method with exact line searches, in Python's `decimal` at 90 digits.
+#[test]
+fn a_squared_hinge_under_a_slight_ridge_rests_on_the_right_rows() {
+    for (seed, least) in [(1971, 2.433392935252599e-11), (3548, 1.2917598387752485e-11), (6453, 3.490609794651617e-11)]
+    {
+        let messy = Messy::new(seed);
+        let fit = messy.fit(&messy.x, messy.x.ncols(), &messy.scores.map(f64::signum), &SquaredHinge);
+        assert_close(&[fit.unwrap().value], &[least], 1e-9);
+    }
+}
+
 /// Far along their dependent columns, rounding gives these data values below that of the minimum.
 #[test]
 fn rounding_does_not_pass_for_the_way_down_from_a_saddle() {

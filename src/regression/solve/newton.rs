@@ -366,7 +366,7 @@ impl<F: ?Sized> Step<F> for Damped<'_, '_> {
         } else {
             // Values are too rounded to find where a straight stretch ends, but they do show a step beyond it.
             for shorter in (1..=MOST_HALVINGS).map(|halvings| 0.5_f64.powi(halvings)) {
-                if is_allowed(path, shorter, rise)? {
+                if is_allowed(path, shorter, rise)? || (newton.has_flat_rows && is_past_edge(path, shorter)?) {
                     size = Some(shorter);
                     break;
                 }
@@ -375,6 +375,11 @@ impl<F: ?Sized> Step<F> for Damped<'_, '_> {
         newton.note_step(size.unwrap_or(0.0));
         Ok(size)
     }
+}
+
+/// Whether a step of this `size` has just brought a flat row into play, which the next Hessian will then hold.
+fn is_past_edge<F: ?Sized>(path: &mut impl Path<F>, size: f64) -> Result<bool, Interrupt> {
+    Ok(path.trial(size)?.is_some_and(|trial| trial.tie && trial.slope > 0.0))
 }
 
 /// Whether the value rises by no more than `rise`, if there is one, over a step of this `size`.
