@@ -48,6 +48,21 @@ fn poisson_matches_statsmodels() {
     assert_close(&line(&PoissonRegression::new(&x, &y).unwrap().fit().unwrap()), &expected, 1e-10);
 }
 
+/// The columns can match any counts, so only the ridge keeps the scores of the zeros finite.
+/// The coefficients are from Newton's method in mpmath 1.4.1, at 80 digits.
+#[test]
+fn poisson_under_a_tiny_ridge_matches_mpmath() {
+    let x = DMatrix::from_fn(6, 7, |i, j| (((i + 2).pow(2) * (j + 3) + i * j * j) % 11) as f64 - 5.0);
+    let model = PoissonRegression::new(&x, &[3.0, 0.0, 1.0, 0.0, 0.0, 8.0]).unwrap();
+    for (ridge, expected) in [
+        (1e-6, [-6.2978238, -2.53323, -0.71601006, -0.7608454, -0.3144684, 1.1733527, -0.52530142, -0.4083232]),
+        (1e-10, [-11.08254, -4.0873157, -1.2565252, -1.2294996, -0.62000869, 1.8385283, -0.82473045, -0.58749308]),
+        (1e-14, [-15.966445, -5.6770798, -1.7897927, -1.7228648, -0.93224974, 2.50134, -1.1253522, -0.78843452]),
+    ] {
+        assert_close(&line(&model.clone().ridge(ridge).fit().unwrap()), &expected, 1e-6);
+    }
+}
+
 /// SciPy 1.17.1: `least_squares(loss="huber", f_scale=3, x_scale="jac", xtol=1e-15, gtol=1e-15)`.
 #[test]
 fn huber_matches_scipy() {
