@@ -127,3 +127,37 @@ fn a_minimum_that_is_merely_far_is_no_asymptote() -> downhill::Result<()> {
     assert_close(&fit.parameters, &truth, 1e-3);
     Ok(())
 }
+
+/// The loss whose optimum is the lower quartile.
+#[derive(Clone, Debug)]
+struct Quartile;
+
+impl Loss for Quartile {
+    fn value(&self, score: f64, target: f64) -> f64 {
+        (score - target) * self.derivative(score, target)
+    }
+
+    fn derivative(&self, score: f64, target: f64) -> f64 {
+        f64::from(score > target) - 0.25
+    }
+}
+
+/// Rows at the kink get huge weights, which is no run-off. Some best line passes through two rows.
+#[test]
+fn a_loss_with_a_kink_reaches_the_best_line() {
+    let times = grid(-1.0, 0.15, 14);
+    for draws in (0..24).map(crate::draws::Draws::new) {
+        let y: Vec<f64> = times.iter().map(|t| 0.5 + t + draws.normal()).collect();
+        let sum = |[a, b]: [f64; 2]| times.iter().zip(&y).map(|(t, &y)| Quartile.value(a + b * t, y)).sum::<f64>();
+        let slope = |i: usize, j: usize| (y[i] - y[j]) / (times[i] - times[j]);
+        let lines = (0..14)
+            .flat_map(|i| (0..i).map(move |j| (i, j)))
+            .map(|(i, j)| [y[i] - slope(i, j) * times[i], slope(i, j)]);
+        let model = NonlinearRegression::new(|&[a, b], &t| a + b * t, &times, &y).unwrap().loss(Quartile);
+        assert_close(
+            &[sum(model.fit([1.0; 2]).unwrap().parameters)],
+            &[lines.map(sum).fold(f64::INFINITY, f64::min)],
+            1e-7,
+        );
+    }
+}

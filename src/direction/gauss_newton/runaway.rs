@@ -35,6 +35,8 @@ pub(super) struct Runaway {
     /// The size of the terms at the last point, and how much of it they gained other than in steps that paid.
     terms: f64,
     excess: f64,
+    /// The magnitude of each variable before that gain. The weights of a robust loss can raise the terms by themselves.
+    origins: Vec<f64>,
     /// The size at which one move left a variable that it multiplied by more than 1/ε, or 0.
     leap: f64,
     verifications: usize,
@@ -54,6 +56,7 @@ impl Runaway {
             effects: vec![0.0; variables],
             terms: 0.0,
             excess: 1.0,
+            origins: vec![0.0; variables],
             leap: 0.0,
             verifications: 0,
         }
@@ -75,6 +78,9 @@ impl Runaway {
         self.excess =
             if is_new { 1.0 } else { self.excess * if has_paid && !is_jump { growth.min(1.0) } else { growth } };
         (self.terms, self.excess) = (terms, self.excess.max(1.0));
+        if self.excess == 1.0 {
+            self.origins.iter_mut().zip(&centre.x).for_each(|(origin, x)| *origin = x.abs());
+        }
         for (j, effect) in self.effects.iter_mut().enumerate() {
             *effect = (centre.norms[j] * centre.x[j].abs()).max(if is_new { 0.0 } else { *effect });
         }
@@ -91,7 +97,8 @@ impl Runaway {
             let (size, is_open) = (centre.x[j].abs(), centre.room[j][usize::from(centre.x[j] > 0.0)].is_infinite());
             let is_unsettled = step.is_none_or(|step| step[j].abs() >= LEAST_STEP * size);
             let has_grown = self.sizes[j] > 0.0 && size >= GROWTH * self.sizes[j];
-            let cancels = self.excess >= CANCELLATION && GROWTH * centre.norms[j] * size >= self.terms;
+            let has_raised_terms = size >= GROWTH * self.origins[j] && GROWTH * centre.norms[j] * size >= self.terms;
+            let cancels = self.excess >= CANCELLATION && has_raised_terms;
             let is_lost = self.leap > 0.0 && GROWTH * size >= self.leap;
             // An effect of exactly zero may be that of a hinge, which has its minimum there.
             let (effect, former) = (centre.norms[j] * size, self.terms.min(self.effects[j]));
@@ -110,6 +117,7 @@ impl Runaway {
         archive.counter("gauss_newton.verifications", &mut self.verifications);
         archive.floats("gauss_newton.settled.sizes", &mut self.sizes);
         archive.floats("gauss_newton.effects", &mut self.effects);
+        archive.floats("gauss_newton.origins", &mut self.origins);
         for (name, figure) in [
             ("gauss_newton.settled.value", &mut self.value),
             ("gauss_newton.settled.pivot", &mut self.pivot),

@@ -10,14 +10,14 @@ use super::statistics::Statistics;
 #[cfg(feature = "autodiff")]
 use crate::derivative::Dual;
 use crate::descent::{EntryValues, GradientDescent, Solution};
-use crate::direction::GaussNewton;
+use crate::direction::{GaussNewton, QuasiNewton};
 use crate::error::{Best, Error, Result, Termination, fault};
 use crate::objective::{Context, Differentiable, SumOfSquares};
 use crate::parameters::require_usable_start;
 use crate::penalty::ActiveSet;
 use crate::regression::data::{Sign, Values, require_each, require_targets, widened_values};
-use crate::regression::loss::{Loss, Squared};
-use crate::step::FullStep;
+use crate::regression::loss::{Family, Loss, Squared};
+use crate::step::{FullStep, Wolfe};
 use alloc::{borrow::Cow, sync::Arc, vec::Vec};
 use core::{array::from_fn, fmt};
 
@@ -239,7 +239,8 @@ impl<'a, const N: usize, X, M: Model<X, N>, L: Loss> NonlinearRegression<'a, N, 
         let (targets, offset) =
             stand_in.map_or((&self.targets[..], 0.0), |stand_in| (&stand_in.targets, stand_in.offset));
         let restore = |value: f64| value * rows.unit * rows.unit + offset;
-        solve(method, &SumOfSquares(rows.with_targets(targets)), start.into(), &restore)
+        let may_have_kinks = self.loss.family() == Family::Custom;
+        solve(method, &SumOfSquares(rows.with_targets(targets)), start.into(), may_have_kinks, &restore)
     }
 
     /// What [`fit`](Self::fit) minimizes, without the bounds, for an optimizer, an observer or a
@@ -295,10 +296,19 @@ fn solve(
     method: &Method,
     objective: &dyn Differentiable<Point = Vec<f64>>,
     start: Vec<f64>,
+    may_have_kinks: bool,
     restore: &dyn Fn(f64) -> f64,
 ) -> Result<Solution<Vec<f64>>> {
     let with_best = |error: Error, x, value| error.with_best(Best { x, value: restore(value) });
-    match method.minimize(objective, start) {
+    let outcome = method.minimize(objective, start).or_else(|error| match (&error, error.best()) {
+        // Squares that stand in for a kink hold its row in place. A line search lets go of it.
+        (Error::NotConverged(_), Some(best)) if may_have_kinks => {
+            let searching = method.clone().direction(QuasiNewton).step(Wolfe::default());
+            searching.minimize(objective, best.x.clone()).map_err(|_| error)
+        }
+        _ => Err(error),
+    });
+    match outcome {
         Ok(Solution { x, value, termination: Termination::Asymptote, .. }) => {
             let error = fault!(
                 NotConverged,
