@@ -176,7 +176,8 @@ impl Axes {
         let (first, depth) = (self.reach, (LEAST_DEPTH * self.size).min(0.5));
         let mut failed = Vec::new();
         for (k, axis) in self.basis.column_iter().enumerate() {
-            let stencil = minimum.as_ref().map(|there| there.stencil(&axis.into(), first, 0.0, wide)).transpose()?;
+            let stencil =
+                minimum.as_ref().map(|there| there.stencil_over_stairs(&axis.into(), first, wide)).transpose()?;
             let (curvature, error) = stencil.as_ref().map_or((0.0, 0.0), second_derivative);
             let step = stencil.map_or(first, |stencil| stencil.step.max(first));
             if !((curvature - 1.0).abs() + error <= AGREEMENT && surface.greater_rise(&(axis * 2.0 * step))? >= depth) {

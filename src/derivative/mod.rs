@@ -20,7 +20,7 @@ mod parallel;
 pub(crate) mod partial;
 mod power;
 pub(crate) mod section;
-mod stairs;
+pub(crate) mod stairs;
 pub(crate) mod stencil;
 mod surface;
 

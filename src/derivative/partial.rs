@@ -7,6 +7,7 @@ use super::interval::best_stencil;
 use super::noise::{TABLE_SPAN, exact_spacing, precision};
 use super::power::{ONE_SIDED_SHARE, ONE_SIDED_STEP};
 use super::section::Section;
+use super::stairs::{over_hidden_stairs, stair_reach};
 use super::stencil::{Goal, NOISE_MARGIN, Stencil};
 use crate::error::Interrupt;
 use crate::magnitude::octave;
@@ -120,6 +121,22 @@ impl Partial {
             step = self.step * octave(2.0 * Float::sqrt(shortfall)).clamp(1.0, precision::<T>(-ONE_SIDED_SHARE));
         }
         *self = Self::fitted(&best_stencil(section, step, noise, goal)?, at, first, request.value);
+        Ok(())
+    }
+
+    /// The fitted step, or zero if there is none.
+    pub(crate) fn smooth_step(&self) -> f64 {
+        if self.shape == Shape::Smooth { self.step } else { 0.0 }
+    }
+
+    /// Fits the step over many stairs, if it has been fitted within one.
+    pub(crate) fn span_stairs<T: Scalar>(&mut self, section: &mut Section<'_, T>) -> Result<(), Interrupt> {
+        let (smooth, reach) = ((self.step, self.slope, self.noise), stair_reach::<T>() * self.step);
+        if self.shape == Shape::Smooth
+            && let Some(stencil) = over_hidden_stairs(section, smooth, reach, Goal::best_slope::<T>())?
+        {
+            *self = Self::fitted(&stencil, self.at, self.step, section.value());
+        }
         Ok(())
     }
 

@@ -73,6 +73,12 @@ impl<'a, T: Scalar> Section<'a, T> {
         (self.at.widen() - self.limits.0.widen(), self.limits.1.widen() - self.at.widen())
     }
 
+    /// The sign of the side that has more room, and that room.
+    pub(crate) fn wider_side(&self) -> (f64, f64) {
+        let (below, above) = self.room();
+        if above >= below { (1.0, above) } else { (-1.0, below) }
+    }
+
     /// The shortest and the longest step. Beyond the longest, the point itself would be rounded away.
     pub(crate) fn step_limits(&self) -> (f64, f64) {
         let (below, above) = self.room();
@@ -94,9 +100,8 @@ impl<'a, T: Scalar> Section<'a, T> {
 
     /// The noise beside the point, from values that are spaced between `shortest` and `reach`.
     pub(crate) fn noise(&mut self, shortest: f64, reach: f64) -> Result<f64, Interrupt> {
-        let (below, above) = self.room();
-        let side = if above >= below { 1.0 } else { -1.0 };
-        let longest = reach.min(below.max(above) / TABLE_SPAN);
+        let (side, room) = self.wider_side();
+        let longest = reach.min(room / TABLE_SPAN);
         noise::estimate(&mut |offset| Ok(self.sample(side * offset)?.1), shortest.min(longest), longest)
     }
 

@@ -4,6 +4,7 @@ use super::interval::{best_stencil, first_step};
 use super::noise::precision;
 use super::power::{CENTRAL_STEP, CURVATURE_STEP, MOST_DIGITS, TESTED_STEP};
 use super::section::{Function, Section};
+use super::stairs::{over_hidden_stairs, stair_reach};
 use super::stencil::{Goal, Stencil};
 use crate::error::{Error, Interrupt, Result, fault, require};
 use crate::magnitude::{Magnitudes, octave};
@@ -21,6 +22,9 @@ const SLIGHT: f64 = 0.05;
 const CURVATURE_DIGITS: f64 = 0.65;
 /// The share that a sum of ten thousand terms keeps.
 const LONG_SUM: f64 = 6.0 / 7.0;
+
+/// The share of a stencil's step at which a search for jumps starts.
+const WITHIN_STEP: f64 = 0.01;
 
 /// The lower and the upper bound of every entry.
 pub(crate) type Bounds<'a, T> = Option<(&'a [T], &'a [T])>;
@@ -208,6 +212,18 @@ impl<'a, T: Scalar> Surface<'a, T> {
     pub(super) fn stencil(&self, direction: &DVector<f64>, first: f64, noise: f64, goal: Goal) -> Result<Stencil> {
         let mut function = |t: T| self.loss.value(&self.point(direction, t.widen()));
         Ok(best_stencil(&mut self.section(&mut function, direction, self.value), first, noise, goal)?)
+    }
+
+    /// The [`stencil`](Self::stencil) from `first` on or, if it lies within one stair of a rounded term, one over many.
+    /// Stairs are sought up to twice as far as `direction` is long.
+    pub(super) fn stencil_over_stairs(&self, direction: &DVector<f64>, first: f64, goal: Goal) -> Result<Stencil> {
+        let mut function = |t: T| self.loss.value(&self.point(direction, t.widen()));
+        let section = &mut self.section(&mut function, direction, self.value);
+        let stencil = best_stencil(section, first, 0.0, goal)?;
+        // Jumps to either side can cancel in a second difference, so the search starts well within its step.
+        let smooth = (WITHIN_STEP * stencil.step, direction.dot(&self.gradient), stencil.value_error());
+        let reach = stair_reach::<T>() * first;
+        Ok(over_hidden_stairs(section, smooth, reach.min(2.0), goal)?.unwrap_or(stencil))
     }
 
     /// The greater of the value's rises over `step` and its opposite. A bound or the edge of the domain is infinitely high.

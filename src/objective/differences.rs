@@ -9,6 +9,7 @@ use crate::derivative::interval::first_step;
 use crate::derivative::noise;
 use crate::derivative::partial::{Effort, Partial, Request};
 use crate::derivative::section::{Function, Section};
+use crate::derivative::stairs::{find_jump, stair_reach};
 use crate::derivative::stencil::NOISE_MARGIN;
 use crate::error::Interrupt;
 use crate::magnitude::Magnitudes;
@@ -119,12 +120,14 @@ impl Differences {
         let request =
             if is_fit { Request { noise: self.measure_noise(loss, (x, value), bounds)?, ..request } } else { request };
         loss.for_each(&mut self.scratch, &|i, partial, function| {
-            let mut section = Section::new(function, x[i], value);
-            if let Some((lower, upper)) = bounds {
-                section = section.between(lower[i], upper[i]);
-            }
-            partial.update(&mut section, (x[i].widen(), first_step(x[i], &magnitudes)), &request)
+            let section = &mut section(function, i, (x, value), bounds);
+            partial.update(section, (x[i].widen(), first_step(x[i], &magnitudes)), &request)
         })?;
+        if is_fit && has_jump(loss, &self.scratch, (x, value), bounds)? {
+            loss.for_each(&mut self.scratch, &|i, partial, function| {
+                partial.span_stairs(&mut section(function, i, (x, value), bounds))
+            })?;
+        }
         gradient.iter_mut().zip(&self.scratch).for_each(|(entry, partial)| *entry = T::narrow(partial.slope));
         if self.phase == Phase::Verifying {
             return Ok(());
@@ -193,12 +196,7 @@ impl Differences {
     ) -> Result<f64, Interrupt> {
         let mut measure = |share: f64| {
             let entry = |i: usize, spacings: f64| {
-                let (at, spacing) = (x[i].widen(), self.partials[i].noise_spacing::<T>(x[i].widen(), value, share));
-                let (lower, upper) =
-                    bounds.map_or((-f64::INFINITY, f64::INFINITY), |(l, u)| (l[i].widen(), u[i].widen()));
-                T::narrow(
-                    (at + spacings * if upper - at >= at - lower { spacing } else { -spacing }).clamp(lower, upper),
-                )
+                displaced(x, i, spacings * self.partials[i].noise_spacing::<T>(x[i].widen(), value, share), bounds)
             };
             if (0..x.len()).all(|i| entry(i, 1.0) == x[i]) {
                 return Ok(0.0);
@@ -323,6 +321,42 @@ impl Differences {
         archive.count("phase", &mut phase, Phase::Verifying as usize);
         self.phase = [Phase::Descending, Phase::Refining, Phase::Verifying][phase];
     }
+}
+
+/// The loss as a `function` of entry `i`, within its bounds.
+fn section<'a, T: Scalar>(
+    function: Function<'a, T>,
+    i: usize,
+    (x, value): (&[T], f64),
+    bounds: Option<(&[T], &[T])>,
+) -> Section<'a, T> {
+    let section = Section::new(function, x[i], value);
+    match bounds {
+        Some((lower, upper)) => section.between(lower[i], upper[i]),
+        None => section,
+    }
+}
+
+/// Entry `i`, moved by a `distance` towards its farther bound.
+fn displaced<T: Scalar>(x: &[T], i: usize, distance: f64, bounds: Option<(&[T], &[T])>) -> T {
+    let (lower, upper) = bounds.map_or((-f64::INFINITY, f64::INFINITY), |(l, u)| (l[i].widen(), u[i].widen()));
+    let at = x[i].widen();
+    T::narrow((at + if upper - at >= at - lower { distance } else { -distance }).clamp(lower, upper))
+}
+
+/// Whether the value jumps beyond the fitted steps. A rounded term that is flat over them hides its slope, and the
+/// other terms' minimum would pass for the whole one's. One line serves all the variables.
+fn has_jump<T: Scalar>(
+    loss: &mut dyn Neighborhood<T>,
+    partials: &[Partial],
+    (x, value): (&[T], f64),
+    bounds: Option<(&[T], &[T])>,
+) -> Result<bool, Interrupt> {
+    let entry = |i: usize, steps: f64| displaced(x, i, steps * partials[i].smooth_step(), bounds);
+    let slope = (0..x.len()).map(|i| partials[i].slope * (entry(i, 1.0) - x[i]).widen()).sum();
+    let noise = partials.iter().map(|partial| partial.noise).fold(0.0, f64::max);
+    let change = &mut |steps| Ok(loss.value(&|i| entry(i, steps))? - value);
+    Ok(find_jump(change, slope, [1.0, stair_reach::<T>()], noise)?.is_some())
 }
 
 fn copy<T: Scalar>(target: &mut Vec<f64>, source: &[T]) {

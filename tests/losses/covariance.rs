@@ -239,3 +239,13 @@ fn bounds_hold_parameters_and_are_never_crossed() {
         assert!(matches!(optimizer.clone().l1(0.1).covariance(f, &lower), Err(Error::InvalidInput(_))));
     });
 }
+
+/// Both terms are least at 2, where the rounded one is flat for a seventh of a standard error.
+#[test]
+fn a_rounded_term_counts_or_is_refused() {
+    let f: Loss<f64> = &finite_diff(|x: &f64| (100.0 * (x - 2.0).powi(2)).round() / 100.0 + (x - 2.0).powi(2) + 1e-3);
+    match covariance(f, &2.0) {
+        Ok(covariance) => assert!((covariance[0] / 0.25 - 1.0).abs() < 0.05, "{covariance}"),
+        Err(error) => assert!(matches!(error, Error::NotConverged(_)), "{error}"),
+    }
+}

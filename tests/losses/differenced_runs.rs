@@ -177,3 +177,15 @@ fn the_first_entry_s_error_ends_the_run() {
     #[cfg(feature = "parallel")]
     assert!(is_first(minimize(&f.parallel() as Loss<Point>, vec![1.0; 40])));
 }
+
+/// The first term is flat over any short step, and there the second alone has a minimum.
+#[test]
+fn a_rounded_term_is_not_lost_beside_a_smooth_one() {
+    for (stair, start) in [1e-2, 1e-3, 1e-4].into_iter().flat_map(|stair| [(stair, 1.0), (stair, 1.001), (stair, -3.0)])
+    {
+        let f: Loss<f64> =
+            &finite_diff(|x: &f64| ((x - 2.0).powi(2) / stair).round() * stair + (x - 1.0).powi(2) + 0.3);
+        let solution = minimize(f, start).unwrap();
+        assert!(2.0 * (solution.x - 1.5).powi(2) <= 4.0 * stair, "{stair} from {start}: {solution}");
+    }
+}
