@@ -62,6 +62,18 @@ fn stochastic(size: usize, epochs: usize) -> GradientDescent<ScheduleFree, Backt
     GradientDescent::stochastic().batch(MiniBatch::new(size)).stop(MaxEpochs(epochs))
 }
 
+/// Beside a constant of 1, features of 1e-3 have a millionth of its curvature.
+#[test]
+fn steps_that_ignore_the_units_make_no_claim() {
+    let f = linear(rows(60, [1.0, 1e-3, 1e-3], class), LOGISTIC);
+    let least = least(&*f, 3);
+    for (name, method) in default_steps(4, None).into_iter().take(2) {
+        let solution = method.minimize(&*f, vec![0.0; 3]).unwrap();
+        assert!(!solution.converged(), "{name}: {solution}");
+    }
+    assert!(stochastic(4, 40).minimize(&*f, vec![0.0; 3]).unwrap().value <= 1.02 * least);
+}
+
 #[test]
 fn samples_that_each_could_be_fitted_for_ever_end_near_the_minimum() {
     let f = linear([(1.0, 1.0), (2.0, 1.0), (3.0, 1.0), (0.5, 0.0)].map(|(x, y)| (vec![x], y)).into(), LOGISTIC);
