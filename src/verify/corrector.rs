@@ -22,6 +22,8 @@ const LONGEST_PROBE: f64 = 0.01;
 const LONGEST_STEP: f64 = 1.0;
 /// A point is on the floor when the model promises less than this share of its height.
 const ON_FLOOR: f64 = 1e-2;
+/// Within this multiple of the noise, a step may fail only because its gain does not show.
+const ALL_BUT_LEVEL: f64 = 32.0;
 /// A step that finds nothing lower is cut to a quarter, this many times.
 const MOST_CUTS: usize = 6;
 
@@ -39,7 +41,6 @@ pub(super) struct Corrector(Vec<Vec<f64>>);
 
 impl Corrector {
     /// For the valley along which the variable `held` changes, with that valley's tangent at the centre.
-
     pub(super) fn new(space: &mut Neighbourhood, held: usize) -> Result<(Self, Vec<f64>), Interrupt> {
         let (centre, others) = (space.centre().clone(), partners(space, held)?);
         let noise = space.jitter(&centre)?;
@@ -99,6 +100,9 @@ impl Corrector {
             if !has_moved && model.is_scaled {
                 break;
             }
+        }
+        if !is_on_floor && sample.change <= level + ALL_BUT_LEVEL * noise {
+            (sample.change, is_on_floor) = (level, true);
         }
         Ok(Corrected { sample, noise, is_on_floor })
     }

@@ -30,6 +30,8 @@ const SPREAD: f64 = 16.0;
 const DIFFERENCED_SPREAD: f64 = 4096.0;
 /// A minimum is not known if it may be this share of the variables' sizes away.
 const COARSEST: f64 = 1e-4;
+/// Unless the value is zero, the spread is set as if a whole size changed it by no more than this factor.
+const STEEPEST: f64 = 1e3;
 const GOLDEN_SECTION: f64 = 0.381_966;
 
 /// Returns the lowest sample that it finds. If that is next to the centre and a minimum, the gain counts as noise.
@@ -39,10 +41,13 @@ pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Sample, Interru
     let mut base = space.centre().clone();
     let noise = space.noise().min(STRIDE * space.jitter(&base)?);
     let Some(slope) = slope_of_kinks(space, noise)? else { return Ok(base) };
-    let finest = noise.max(space.epsilon() * slope) * if space.is_differenced() { DIFFERENCED_SPREAD } else { SPREAD };
+    // A variable whose size is far too large would set a spread that hides all the others.
+    let value = space.candidate().value.abs();
+    let scale = if value > STEEPEST * space.epsilon() * slope { slope.min(STEEPEST * value) } else { slope };
+    let finest = noise.max(space.epsilon() * scale) * if space.is_differenced() { DIFFERENCED_SPREAD } else { SPREAD };
     let coarsest = slope * if space.len() == 1 { 1.0 } else { COARSEST };
     // The finer the spread, the shorter the steps. Where those are too slow, half the digits must do.
-    let half = (Float::sqrt(space.epsilon()) * slope.min(space.scale())).min(coarsest).max(finest);
+    let half = (Float::sqrt(space.epsilon()) * scale.min(space.scale())).min(coarsest).max(finest);
     for spread in [finest, half].into_iter().skip(usize::from(space.len() > MOST_WHITENED || finest == half)) {
         let is_minimum = descend(space, Sampler::new(space, slope, spread), &mut base)?;
         if base.change < -half {
@@ -90,7 +95,7 @@ fn slope_of_kinks(space: &mut Neighbourhood, noise: f64) -> Result<Option<f64>, 
         if is_straight && was_straight {
             return Ok(Some(rise / distance));
         }
-        (distance, nearer, was_straight) = (STRIDE * distance, rise, is_straight);
+        (distance, nearer, was_straight) = (STRIDE * distance, rise, was_straight || is_straight);
     }
     Ok(None)
 }

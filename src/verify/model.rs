@@ -17,7 +17,8 @@ const LEAST_DIFFERENCED_PIVOT: f64 = 0.1;
 /// It must also be this multiple of the share by which values depart from a parabola, of which a cubic term puts up to
 /// twelve into the couplings.
 const SKEW_ERROR: f64 = 40.0;
-/// Mixed cubic terms show in no skew. They spoil the gross curvature by up to this multiple of a probe's length.
+/// Mixed cubic terms show in no skew. They spoil the gross curvature by up to this multiple of a probe's length,
+/// as a share of the variable's size or of the distance at which it would double the value.
 const CUBIC_ERROR: f64 = 50.0;
 const MOST_OF_GROSS: f64 = 0.25;
 /// Each measurement of a pivot gains two or three digits in its direction.
@@ -113,7 +114,9 @@ impl Model {
             }
             let floor = if space.is_differenced() { LEAST_DIFFERENCED_PIVOT } else { LEAST_PIVOT };
             let least = (SKEW_ERROR * self.skew.max(latest.skew(space))).clamp(floor, 0.5);
-            let least_of_gross = (CUBIC_ERROR * space.first_share()).clamp(floor / 4.0, MOST_OF_GROSS);
+            let highest = self.pivots.iter().map(|pivot| pivot.curvature).fold(latest.curvature.abs(), f64::max);
+            let length = Float::sqrt(highest / space.scale()) / 4.0;
+            let least_of_gross = (CUBIC_ERROR * space.first_share().max(length)).clamp(floor / 4.0, MOST_OF_GROSS);
             let is_clear = curvature.abs() >= (least * latest.curvature.abs()).max(least_of_gross * gross);
             if latest.is_bowl(space) && is_clear && curvature > 0.0 && !is_one_sided {
                 self.pivots.push(Pivot { step, curvature, gross });
@@ -207,6 +210,15 @@ impl Model {
         let is_weak = space.centre().x[i].powi(2) < WEAK * space.levels().most * variance;
         let is_suspect = self.suspects.iter().any(|suspect| space.moves(&suspect.step, i));
         is_suspect || (is_weak && (self.is_narrow || !self.suspects.is_empty()))
+    }
+
+    /// Whether one look bears out the model where variable `i` has grown by half, and the others have followed it.
+    pub(super) fn holds_ahead(&self, space: &mut Neighbourhood, i: usize) -> Result<bool, Interrupt> {
+        let mut way = vec![0.0; space.len()];
+        self.pivots.iter().for_each(|pivot| vector::axpby(&mut way, 1.0, pivot.step[i] / pivot.curvature, &pivot.step));
+        let size = space.centre().x[i] / way[i] / 2.0;
+        let rise = size * size * way[i] / 2.0;
+        Ok(rise > space.levels().visible && (0.25..4.0).contains(&(space.look(size, &way)?.change / rise)))
     }
 
     /// The directions that the model vouches for, each of unit curvature.

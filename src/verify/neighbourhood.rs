@@ -15,6 +15,8 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 /// No variable's size is below this share of the unit that its curvature suggests.
 const LEAST_SIZE: f64 = 0.01;
+/// A variable counts, however small it is, if doubling it would change the value by this share.
+const COUNTS: f64 = 1e-3;
 /// A variable takes part in a step if, for its size, it moves this share of the most that any does.
 const MOVING: f64 = 0.01;
 
@@ -99,19 +101,15 @@ impl<'a> Neighbourhood<'a> {
         let Candidate { x, gradient, start, format, .. } = candidate;
         // An entry that has all but vanished says nothing of its unit.
         let vanished = Float::sqrt(format.epsilon) * vector::largest(x).max(vector::largest(start));
-        let sizes: Vec<f64> = x
-            .iter()
-            .zip(start)
-            .map(|(x, start)| {
-                if x.abs() > vanished {
-                    x.abs()
-                } else if *start == 0.0 {
-                    0.0
-                } else {
-                    start.abs().max(x.abs())
-                }
-            })
-            .collect();
+        // One whose slope counts beside the value, such as a small probability in a logarithm, has not.
+        let is_own_unit =
+            |i: usize| x[i].abs() > vanished || (x[i] * gradient[i]).abs() > COUNTS * candidate.value.abs();
+        let size = |i: usize| match start[i].abs() {
+            _ if is_own_unit(i) => x[i].abs(),
+            0.0 => 0.0,
+            start => start.max(x[i].abs()),
+        };
+        let sizes: Vec<f64> = (0..x.len()).map(size).collect();
         let typical = Magnitudes::of(&sizes).typical();
         let noise = (format.epsilon * candidate.value.abs()).max(format.least);
         let mut this = Self {

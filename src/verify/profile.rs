@@ -56,7 +56,6 @@ impl Profile {
     }
 
     /// Traces it until the variable has changed by this `factor`, or on while the value falls.
-
     pub(super) fn trace(&self, space: &mut Neighbourhood, factor: f64) -> Result<Trace, Interrupt> {
         let (i, mut corrector, mut path) = (self.variable, self.corrector.clone(), vec![space.centre().clone()]);
         let (distance, heading) = (Float::ln(factor).abs(), (factor - 1.0).signum());
@@ -88,7 +87,10 @@ impl Profile {
                 break;
             } else if is_on_floor && height <= highest && sample.x[i] != last.x[i] {
                 at += step;
-                if height < -levels.visible && space.is_lower(&sample)? {
+                // Behind, the noise is no greater than at the centre, and a table at that scale would miss all features.
+                if (heading < 0.0 && height < -levels.target)
+                    || (height < -levels.visible && space.is_lower(&sample)?)
+                {
                     (lowest, goal) = (Some(sample.clone()), at + distance);
                 }
                 raised_at = (height > levels.visible).then(|| raised_at.unwrap_or(at));

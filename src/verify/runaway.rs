@@ -51,6 +51,9 @@ pub(super) fn find(space: &mut Neighbourhood, model: &Model, survey: Survey) -> 
         .collect();
 
     for (i, growth) in doubtful {
+        if model.is_whole() && model.suspects.is_empty() && model.holds_ahead(space, i)? {
+            continue;
+        }
         let profile = Profile::new(space, i)?;
         let Trace { lowest, end, last } = profile.trace(space, AHEAD)?;
         let has_room = last.x[i] / space.centre().x[i] >= GROWN;
