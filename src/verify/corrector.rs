@@ -137,8 +137,10 @@ impl Corrector {
                 slopes[j] -= weight * slope;
                 (j..steps.len()).for_each(|i| hessian[(i, j)] -= weight * hessian[(i, k)]);
             }
-            let (size, is_longest) =
-                ((slope.abs() / curvature).min(LONGEST_STEP / length), length >= LONGEST_PROBE / 2.0);
+            // A probe that may not be longer rises by less than the level, however sound it is.
+            let is_longest = length >= LONGEST_PROBE / 2.0;
+            let least_curvature = if is_longest { pivot.abs().max(space.noise()) } else { curvature };
+            let size = (slope.abs() / least_curvature).min(LONGEST_STEP / length);
             vector::axpby(&mut newton.step, 1.0, -size.copysign(slope), &step);
             newton.gain += slope.abs() * if is_believed || is_longest { size } else { LONGEST_STEP / length };
             newton.is_scaled &= curvature < SCALED * level && (SCALED * curvature > level || is_longest);

@@ -43,7 +43,7 @@ use num_traits::Float;
 use perturbation::{Scaling, explore_suspects};
 use probe::Probe;
 use survey::{Survey, survey};
-use valley::{extend, go_on};
+use valley::{extend, go_on, to_vertex};
 
 /// Up to this many variables always get a whole model. More do if that is a small share of what the run has spent,
 /// up to where its n³ operations would be felt.
@@ -162,6 +162,9 @@ fn examine_curvature(space: &mut Neighbourhood, is_few: bool, looks: usize) -> R
         return Ok(Verdict::Slope(space.whole(&lower.x)));
     }
     let on_kinks = kinks?;
+    if let Some(lower) = descend_by_values(space, &model, &polished)? {
+        return Ok(Verdict::Slope(space.whole(&lower.x)));
+    }
 
     let lower = match &scaling {
         Some(scaling) => scaling.explore(space, &mut model.suspects, looks.max(MOST_FOR_RETURN))?,
@@ -203,6 +206,18 @@ fn polish(space: &mut Neighbourhood, basis: &Basis, effort: Effort) -> Result<Sa
     let is_slight = |at: &Sample| (0..limits.len()).all(|i| (at.x[i] - centre.x[i]).abs() <= limits[i]);
     let is_done = |_: &Neighbourhood, at: &Sample| at.x != centre.x && at.change >= -visible && is_slight(at);
     Ok(descend(space, basis, centre.clone(), effort, &is_done)?.lowest)
+}
+
+/// Along a narrow valley, differences on the axes are blind to a slope that values still show.
+fn descend_by_values(space: &mut Neighbourhood, model: &Model, from: &Sample) -> Result<Option<Sample>, Interrupt> {
+    if !(space.is_differenced() && model.is_narrow()) {
+        return Ok(None);
+    }
+    let (mut lowest, levels) = (from.clone(), space.levels());
+    for column in model.columns() {
+        lowest = to_vertex(space, lowest, &column, Float::sqrt(levels.target))?;
+    }
+    Ok((lowest.change < from.change - levels.visible && space.is_lower(&lowest)?).then_some(lowest))
 }
 
 /// Sets aside the variables on a bound whose slope into the box is visibly uphill, if values bear that out.

@@ -62,7 +62,6 @@ pub(super) struct Model {
     skew: f64,
     pub(super) suspects: Vec<Suspect>,
     pub(super) is_kinked: bool,
-    /// Whether some pivot was small beside its diagonal entry.
     is_narrow: bool,
     is_whole: bool,
 }
@@ -202,6 +201,11 @@ impl Model {
     /// Whether every direction is among its pivots or its suspects.
     pub(super) fn is_whole(&self) -> bool {
         self.is_whole
+    }
+
+    /// Whether some pivot was small beside its diagonal entry.
+    pub(super) fn is_narrow(&self) -> bool {
+        self.is_narrow
     }
 
     /// Whether the model leaves it open that variable `i` could double at little cost.

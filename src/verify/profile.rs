@@ -88,9 +88,7 @@ impl Profile {
             } else if is_on_floor && height <= highest && sample.x[i] != last.x[i] {
                 at += step;
                 // Behind, the noise is no greater than at the centre, and a table at that scale would miss all features.
-                if (heading < 0.0 && height < -levels.target)
-                    || (height < -levels.visible && space.is_lower(&sample)?)
-                {
+                if (heading < 0.0 && height < -levels.least) || (height < -levels.visible && space.is_lower(&sample)?) {
                     (lowest, goal) = (Some(sample.clone()), at + distance);
                 }
                 raised_at = (height > levels.visible).then(|| raised_at.unwrap_or(at));

@@ -51,7 +51,7 @@ pub(super) fn find(space: &mut Neighbourhood, model: &Model, survey: Survey) -> 
         .collect();
 
     for (i, growth) in doubtful {
-        if model.is_whole() && model.suspects.is_empty() && model.holds_ahead(space, i)? {
+        if growth < AHEAD && model.is_whole() && model.suspects.is_empty() && model.holds_ahead(space, i)? {
             continue;
         }
         let profile = Profile::new(space, i)?;
@@ -66,7 +66,7 @@ pub(super) fn find(space: &mut Neighbourhood, model: &Model, survey: Survey) -> 
         let Trace { lowest, end, last } = profile.trace(space, 1.0 / (GROWN * growth))?;
         match (lowest, end) {
             (Some(lower), _) if !(is_far(growth) && is_slight(space, &lower)) => return Ok(Survey::Lower(lower)),
-            (_, End::Level | End::Edge) if has_room && !is_hidden(space, &last)? => {}
+            (None, End::Level | End::Edge) if has_room && !is_hidden(space, &last)? => {}
             (_, End::Tail) if has_room => return Ok(Survey::Asymptote),
             _ if is_far(growth) || (growth >= FAR && has_room && crosses_wall(space, &last.x, last.change)?) => {
                 return Ok(Survey::Asymptote);

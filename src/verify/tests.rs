@@ -108,6 +108,35 @@ fn a_tail_is_an_asymptote_and_a_hinge_is_not() {
 }
 
 #[test]
+fn a_valley_that_bends_is_an_asymptote_only_if_its_floor_falls() {
+    // The floor is xy = 1, and is higher by `tail`/x.
+    for (tail, is_asymptote) in [(1.0, true), (0.0, false)] {
+        let f = |x: &[f64], g: &mut [f64]| {
+            let gap = x[0] * x[1] - 1.0;
+            g.copy_from_slice(&[2.0 * gap * x[1] - tail / (x[0] * x[0]), 2.0 * gap * x[0]]);
+            1.0 + gap * gap + tail / x[0]
+        };
+        match verdict(f, &[1.0, 2.0], &[1e17, 1e-17]) {
+            Ok(Verdict::Asymptote) => assert!(is_asymptote),
+            Ok(Verdict::Minimum(_)) => assert!(!is_asymptote),
+            _ => panic!("neither, for a tail of {tail}"),
+        }
+    }
+}
+
+#[test]
+fn a_slope_along_a_kink_is_found_beside_one_that_is_far_steeper() {
+    let f = |x: &[f64], g: &mut [f64]| {
+        let (gap, sum) = (x[0] - x[1], x[0] + x[1] - 2.0);
+        g.copy_from_slice(&[1.0, -1.0].map(|sign| sign * gap.signum() + 1e-7 * sum.signum()));
+        gap.abs() + 1e-7 * sum.abs()
+    };
+    let Ok(Verdict::Slope(x)) = verdict(f, &[5.0, 4.0], &[3.0, 3.0]) else { panic!("no slope") };
+    assert!(x.iter().all(|x| (x - 1.0).abs() < 1e-6), "{x:?}");
+    assert!(matches!(verdict(f, &[5.0, 4.0], &[1.0, 1.0]), Ok(Verdict::Minimum(_))));
+}
+
+#[test]
 fn a_fall_to_the_end_of_the_range_is_unbounded() {
     let line = |x: &[f64], g: &mut [f64]| (g[0] = -1.0, -x[0]).1;
     assert!(matches!(verdict(line, &[0.0], &[1e307]), Ok(Verdict::Unbounded)));

@@ -59,9 +59,7 @@ fn has_outrun_start(space: &Neighbourhood) -> bool {
 
 /// Whether the run has gone to where the noise is far greater than at its start, and counts beside its value.
 pub(super) fn is_lost_in_noise(space: &mut Neighbourhood) -> Result<bool, Interrupt> {
-    let is_far =
-        |(x, start): (&f64, f64)| SWALLOWED * x.abs() > start.abs() && (start != 0.0 || has_outrun_start(space));
-    let has_run_off = space.centre().x.iter().zip(space.start()).any(is_far);
+    let has_run_off = space.centre().x.iter().zip(space.start()).any(|(x, start)| SWALLOWED * x.abs() > start.abs());
     let value = space.candidate().value.abs();
     let scale = if value > space.levels().visible { value } else { space.scale() };
     if !(has_run_off && space.fall() > 0.0 && space.noise() >= SWALLOWED * scale) {

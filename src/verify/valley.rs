@@ -71,16 +71,22 @@ pub(super) fn relax(
     {
         for column in columns {
             if (levels.visible..levels.most).contains(&descent.lowest.change) {
-                descent.lowest = to_vertex(space, descent.lowest, column)?;
+                let size = STRIDE * Float::sqrt(descent.lowest.change);
+                descent.lowest = to_vertex(space, descent.lowest, column, size)?;
             }
         }
     }
     Ok((descent.lowest, descent.is_finished))
 }
 
-/// Goes by values to the lowest point along a `column` of unit curvature. A differenced gradient vanishes beside it.
-fn to_vertex(space: &mut Neighbourhood, from: Sample, column: &[f64]) -> Result<Sample, Interrupt> {
-    let size = STRIDE * Float::sqrt(from.change);
+/// Goes by values to the lowest point along a `column`, from two looks at this `size`.
+/// A differenced gradient vanishes beside it.
+pub(super) fn to_vertex(
+    space: &mut Neighbourhood,
+    from: Sample,
+    column: &[f64],
+    size: f64,
+) -> Result<Sample, Interrupt> {
     let mut look = |size| space.look_at(space.advance(&from.x, size, column));
     let [ahead, behind] = [look(size)?.change, look(-size)?.change];
     let vertex = look(size * (behind - ahead) / (2.0 * (ahead + behind - 2.0 * from.change)))?;
