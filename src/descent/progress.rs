@@ -149,7 +149,8 @@ impl<P: Parameters> Progress<P> {
         self.start_value - current.value > self.start_value.abs()
     }
 
-    /// Whether some entry has gone on growing since the value settled, in a long run. Each doubling of the run says so once.
+    /// Whether some entry has gone on growing since the value settled, in a long run. Each doubling of the run says so
+    /// once.
     pub(super) fn is_crawling_off(&self, current: &Iterate<P>) -> bool {
         let is_due = self.iterations + 1 >= LONG_RUN && (self.iterations + 1).is_power_of_two();
         let has_grown = |(x, anchor): (&P::Scalar, &P::Scalar)| x.widen().abs() > CRAWLED * anchor.widen().abs();

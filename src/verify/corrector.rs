@@ -12,6 +12,7 @@ use num_traits::Float;
 
 /// Each step costs an evaluation for each of so many variables. Any others stay where they are.
 const MOST_PARTNERS: usize = 32;
+/// A direction grows tenfold in one, so these span all the digits.
 const MOST_STEPS: usize = 16;
 /// A curvature is believed down to this share of the one that its direction was scaled for.
 const BELIEVED: f64 = 1e-2;
@@ -25,7 +26,7 @@ const ON_FLOOR: f64 = 1e-2;
 /// Within this multiple of the noise, a step may fail only because its gain does not show.
 const ALL_BUT_LEVEL: f64 = 32.0;
 /// A step that finds nothing lower is cut to a quarter, this many times.
-const MOST_CUTS: usize = 6;
+const MOST_CUTS: i32 = 6;
 
 /// Where a correction ended.
 pub(super) struct Corrected {
@@ -91,7 +92,7 @@ impl Corrector {
             }
             let mut has_moved = false;
             for cuts in 0..MOST_CUTS {
-                let next = space.look_at(space.advance(&sample.x, 0.25.powi(cuts as i32), &model.step))?;
+                let next = space.look_at(space.advance(&sample.x, Float::powi(0.25, cuts), &model.step))?;
                 if next.change < sample.change {
                     (sample, has_moved) = (next, true);
                     break;
@@ -107,7 +108,7 @@ impl Corrector {
         Ok(Corrected { sample, noise, is_on_floor })
     }
 
-    /// Measures the curvature at a sample, by probes that rise by about `level`, and makes the directions conjugate for it.
+    /// Measures the curvature at a sample, by probes that rise by about `level`, and makes the directions conjugate.
     /// `None` if it is not finite.
     fn measure(&mut self, space: &mut Neighbourhood, at: &Sample, level: f64) -> Result<Option<Newton>, Interrupt> {
         // Variables may have outgrown their sizes.
@@ -115,9 +116,7 @@ impl Corrector {
         let length =
             |step: &[f64]| step.iter().zip(&sizes).fold(0.0, |length, (step, size)| (step.abs() / size).max(length));
         let probe = |column: &Vec<f64>| {
-            let size = Float::sqrt(level).min(LONGEST_PROBE / length(column));
-
-            let size = size.max(2.0 * space.ulp(&at.x, column));
+            let size = Float::sqrt(level).min(LONGEST_PROBE / length(column)).max(2.0 * space.ulp(&at.x, column));
             difference(&space.round(&at.x, size, column), &at.x)
         };
         let mut steps: Vec<Vec<f64>> = self.0.iter().map(probe).collect();
@@ -156,7 +155,7 @@ fn partners(space: &mut Neighbourhood, held: usize) -> Result<Vec<usize>, Interr
     if others.len() > MOST_PARTNERS {
         let mut x = space.centre().x.clone();
         x[held] *= 1.0 + space.first_share();
-        let mut sample = space.look_at(space.advance(&x, 0.0, &x))?;
+        let mut sample = space.look_near(&x)?;
         if space.differentiate(&mut sample)? {
             let coupling = |i: usize| ((sample.gradient[i] - space.centre().gradient[i]) * space.sizes()[i]).abs();
             others.retain(|&i| coupling(i) > 0.0);
@@ -215,9 +214,6 @@ fn differences(space: &mut Neighbourhood, at: &Sample, steps: &[Vec<f64>]) -> Re
         }
     }
 
-    Ok(slopes.iter().chain(&hessian).all(|entry| entry.is_finite()).then_some(Differences {
-        slopes,
-        hessian,
-        discrepancy,
-    }))
+    let is_finite = slopes.iter().chain(&hessian).all(|entry| entry.is_finite());
+    Ok(is_finite.then_some(Differences { slopes, hessian, discrepancy }))
 }

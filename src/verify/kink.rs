@@ -22,7 +22,8 @@ const SHORTER: f64 = 0.998;
 const MOST_GRADIENTS: usize = 2000;
 /// Coordinates may be made more even this many times in one place.
 const MOST_ROUNDS: usize = 8;
-/// A mean this short is zero, as far as its square can tell. In even coordinates a longer one will do, if none is shorter.
+/// A mean this short is zero, as far as its square can tell. In even coordinates a longer one will do, if none is
+/// shorter.
 const ZERO: f64 = 1e-7;
 const SHORT: f64 = 1e-3;
 /// The least spread, as a multiple of the noise. Differences need more room than a gradient does.
@@ -49,10 +50,13 @@ pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Sample, Interru
     // The finer the spread, the shorter the steps. Where those are too slow, half the digits must do.
     let half = (Float::sqrt(space.epsilon()) * scale.min(space.scale())).min(coarsest).max(finest);
     for spread in [finest, half].into_iter().skip(usize::from(space.len() > MOST_WHITENED || finest == half)) {
-        let is_minimum = descend(space, Sampler::new(space, slope, spread), &mut base)?;
+        let mut sampler = Sampler::new(space, slope, spread);
+        let is_minimum = descend(space, &mut sampler, &mut base)?;
+        // Rounding may leave both the value and some direction with only a few digits.
+        let is_vague = (spread..spread / COARSEST).contains(&value) && sampler.reach(space) > COARSEST;
         if base.change < -half {
             return Ok(base);
-        } else if is_minimum && spread <= coarsest {
+        } else if is_minimum && spread <= coarsest && !is_vague {
             space.add_noise(spread.max(-base.change) / STRIDE);
             return Ok(base);
         }
@@ -63,7 +67,7 @@ pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Sample, Interru
 }
 
 /// Moves `base` down the kinks. Returns whether it has come to their minimum.
-fn descend(space: &mut Neighbourhood, mut sampler: Sampler, base: &mut Sample) -> Result<bool, Interrupt> {
+fn descend(space: &mut Neighbourhood, sampler: &mut Sampler, base: &mut Sample) -> Result<bool, Interrupt> {
     let cost = if space.is_differenced() { 2 * space.len() + 1 } else { 1 };
     let (last_look, mut rounds, mut is_minimum) = (space.looks() + cost * MOST_GRADIENTS, 0, false);
     while rounds < MOST_ROUNDS {
@@ -71,7 +75,7 @@ fn descend(space: &mut Neighbourhood, mut sampler: Sampler, base: &mut Sample) -
             return Ok(false);
         }
         let is_even = sampler.whiten(space, base)?;
-        match steepest_descent(space, &sampler, base)? {
+        match steepest_descent(space, sampler, base)? {
             Outcome::Lower(lower) => (*base, rounds) = (lower, 0),
             outcome => {
                 (rounds, is_minimum) = (rounds + 1, matches!(outcome, Outcome::Minimum));

@@ -23,7 +23,8 @@ const CUBIC_ERROR: f64 = 50.0;
 const MOST_OF_GROSS: f64 = 0.25;
 /// Each measurement of a pivot gains two or three digits in its direction.
 const MOST_MEASUREMENTS: usize = 8;
-/// Straight probes of a level valley that bends promise about the highest level for a doubling. This is a margin on that.
+/// Straight probes of a level valley that bends promise about the highest level for a doubling. This is a margin on
+/// that.
 const WEAK: f64 = 100.0;
 
 /// A look at this share of a probe's step still crosses any stairs that could have spoiled the probe.

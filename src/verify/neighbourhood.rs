@@ -179,7 +179,8 @@ impl<'a> Neighbourhood<'a> {
         *size = size.min(unit.max(self.centre.x[variable].abs())).max(LEAST_SIZE * unit);
     }
 
-    /// The sizes, evened out where they differ only by chance, which would spoil the condition of a well-scaled problem.
+    /// The sizes, evened out where they differ only by chance, which would spoil the condition of a well-scaled
+    /// problem.
     /// No size stays below its evened one.
     pub(super) fn even_sizes(&mut self) -> Vec<f64> {
         let magnitudes = Magnitudes::of(&self.sizes);
@@ -191,7 +192,8 @@ impl<'a> Neighbourhood<'a> {
         self.sizes.iter_mut().map(even).collect()
     }
 
-    /// The first move of a variable, as a share of its size. On a well-scaled problem it changes half the value's digits.
+    /// The first move of a variable, as a share of its size. On a well-scaled problem it changes half the value's
+    /// digits.
     pub(super) fn first_share(&self) -> f64 {
         Float::sqrt(Float::sqrt(self.epsilon()))
     }
@@ -288,6 +290,11 @@ impl<'a> Neighbourhood<'a> {
     /// Evaluates `size` times `direction` away from the centre.
     pub(super) fn look(&mut self, size: f64, direction: &[f64]) -> Result<Sample, Interrupt> {
         self.look_at(self.advance(&self.centre.x, size, direction))
+    }
+
+    /// Evaluates the nearest point to `x` that the floats and the box have.
+    pub(super) fn look_near(&mut self, x: &[f64]) -> Result<Sample, Interrupt> {
+        self.look_at(self.advance(x, 0.0, x))
     }
 
     pub(super) fn look_at(&mut self, x: Vec<f64>) -> Result<Sample, Interrupt> {

@@ -131,7 +131,8 @@ impl Scaling {
         }
         let mut sample = space.look(size, &step)?;
         let mut back = BACK * distance(&sample.x) / Float::sqrt(units.len() as f64);
-        // The longest move that has stayed level. A longer one may run into the end of its valley, and is then tried the other way.
+        // The longest move that has stayed level. A longer one may run into the end of its valley, and is then tried
+        // the other way.
         let (mut flat, mut may_turn) = (None::<Suspect>, true);
         loop {
             let level = (LEVEL * sample.change).min(space.levels().visible).max(LEVEL * LEVEL * sample.change);

@@ -217,8 +217,10 @@ fn audit(space: &mut Neighbourhood, first: &Probe) -> Result<f64, Interrupt> {
             break;
         }
         if (probe.excess() / (rate * travelled) - 1.0).abs() > 0.25 + probe.curvature.abs() / (rate * size).abs() {
-            // Part of the value moves in stairs, and this is about their height.
-            return Ok(if streak > 0 { (rate * size / AUDIT_STRIDE).abs() } else { 0.0 });
+            // Part of the value may move in stairs of about this height. If so, a table shows them.
+            let (height, centre) = ((rate * size / AUDIT_STRIDE).abs(), space.centre().clone());
+            let shown = if streak > 0 { space.measure_noise(&centre, &probe.step, 0.1, 0.1)? } else { 0.0 };
+            return Ok(height.min(UNEVEN_STAIRS * shown));
         }
         (streak, size) = (streak + 1, size * AUDIT_STRIDE);
     }

@@ -1,7 +1,8 @@
 //! The profile of one variable: the least value that the others can reach, as it grows or shrinks.
 //!
 //! It is traced by continuation, so it follows a valley that bends, and needs no model of the centre.
-//! Raue and others, *Structural and practical identifiability analysis … by exploiting the profile likelihood*, 2009.
+//! Raue and others, *Structural and practical identifiability analysis of partially observed dynamical models by
+//! exploiting the profile likelihood*, 2009.
 
 use super::corrector::{Corrected, Corrector};
 use super::neighbourhood::{Neighbourhood, Sample, difference};
@@ -59,63 +60,62 @@ impl Profile {
     pub(super) fn trace(&self, space: &mut Neighbourhood, factor: f64) -> Result<Trace, Interrupt> {
         let (i, mut corrector, mut path) = (self.variable, self.corrector.clone(), vec![space.centre().clone()]);
         let (distance, heading) = (Float::ln(factor).abs(), (factor - 1.0).signum());
-
         let gradual = GRADUAL.max(3.0 * space.first_share());
-        let (mut at, mut goal, mut step, mut end) = (0.0, distance, FIRST_STEP, End::Lost);
-        // Where the path has come out of the noise, and the least height of the longer steps that were not taken,
-        // with whether the last of them reached the floor.
-        let (mut lowest, mut raised_at, mut farther) = (None::<Sample>, None, None::<(f64, bool)>);
+        let (mut at, mut goal, mut step, mut lowest) = (0.0, distance, FIRST_STEP, None::<Sample>);
+        // Where the path has come out of the noise.
+        let mut raised_at = None;
+        // The least height of the longer steps that were not taken, and whether the last of them reached the floor.
+        let (mut farther, mut was_on_floor) = (f64::INFINITY, false);
+        let mut end = End::Lost;
         for _ in 0..MOST_STEPS {
             step = step.min(goal - at);
             let (last, level) = (&path[path.len() - 1], lowest.as_ref().map_or(0.0, |lowest| lowest.change));
-            let mut plain = last.x.clone();
-            plain[i] *= Float::exp(heading * step);
-            let predicted = self.predict(&path, plain[i]);
-            let mut predicted = space.look_at(space.advance(&predicted, 0.0, &predicted))?;
-            if !(predicted.change <= level + space.levels().visible) {
-                // On a plateau the other variables wander, and it is better not to follow them.
-                let plain = space.look_at(space.advance(&plain, 0.0, &plain))?;
-                predicted = if predicted.change <= plain.change { predicted } else { plain };
-            }
-            let mut trial = corrector.clone();
-            let Corrected { sample, noise, is_on_floor } = trial.correct(space, predicted, level)?;
+            let (mut trial, guess) = (corrector.clone(), self.guess(space, &path, Float::exp(heading * step), level)?);
+            let Corrected { sample, noise, is_on_floor } = trial.correct(space, guess, level)?;
             let (height, levels) = (sample.change - level, space.levels_above(noise));
-            let highest =
-                levels.least.max(if raised_at.is_some() { GRADUAL_GROWTH * (last.change - level) } else { 0.0 });
+            let highest = levels.least.max(raised_at.map_or(0.0, |_| GRADUAL_GROWTH * (last.change - level)));
+
             if is_on_floor && height > levels.least && raised_at.is_some_and(|raised_at| at - raised_at >= gradual) {
                 end = End::Tail;
                 break;
             } else if is_on_floor && height <= highest && sample.x[i] != last.x[i] {
                 at += step;
-                // Behind, the noise is no greater than at the centre, and a table at that scale would miss all features.
+                // Behind, the noise is no greater than at the centre, whose scale is too coarse to measure it at.
                 if (heading < 0.0 && height < -levels.least) || (height < -levels.visible && space.is_lower(&sample)?) {
                     (lowest, goal) = (Some(sample.clone()), at + distance);
                 }
                 raised_at = (height > levels.visible).then(|| raised_at.unwrap_or(at));
                 path.push(sample);
-                (corrector, step, farther) = (trial, STEP_GROWTH * step, None);
+                (corrector, step, farther, was_on_floor) = (trial, STEP_GROWTH * step, f64::INFINITY, false);
                 if at >= goal - LEAST_STEP {
                     end = if raised_at.is_some() { End::Lost } else { End::Level };
                     break;
                 }
-            } else if is_on_floor
-                && step < GRADUAL
-                && farther.is_some_and(|(least, was_on_floor)| was_on_floor && least > STEP_GROWTH * height)
-            {
+            } else if is_on_floor && was_on_floor && step < GRADUAL && farther > STEP_GROWTH * height {
                 // A step that had left the valley for a plateau would rise as much from any distance.
                 end = End::Edge;
                 break;
             } else {
-                (step, farther) = (
-                    step / (STEP_GROWTH * STEP_GROWTH),
-                    Some((farther.map_or(height, |(least, _)| least.min(height)), is_on_floor)),
-                );
+                (step, farther, was_on_floor) = (step / (STEP_GROWTH * STEP_GROWTH), farther.min(height), is_on_floor);
                 if step < LEAST_STEP {
                     break;
                 }
             }
         }
         Ok(Trace { lowest, end, last: path.swap_remove(path.len() - 1) })
+    }
+
+    /// A sample next to the valley, where the variable is this `factor` times what it is at the end of the `path`.
+    fn guess(&self, space: &mut Neighbourhood, path: &[Sample], factor: f64, level: f64) -> Result<Sample, Interrupt> {
+        let mut plain = path[path.len() - 1].x.clone();
+        plain[self.variable] *= factor;
+        let predicted = space.look_near(&self.predict(path, plain[self.variable]))?;
+        if predicted.change <= level + space.levels().visible {
+            return Ok(predicted);
+        }
+        // On a plateau the other variables wander, and it is better not to follow them.
+        let plain = space.look_near(&plain)?;
+        Ok(if predicted.change <= plain.change { predicted } else { plain })
     }
 
     /// The point of the valley at which the variable is `t`, if each entry is a + bt + c/t through the last three.

@@ -11,7 +11,8 @@ use crate::error::Interrupt;
 use alloc::vec::Vec;
 use num_traits::Float;
 
-/// A variable has grown if it is this multiple of what it was when the value settled, or its square of the start.
+/// A variable has grown if it is this multiple of what it was when the value settled, or twice that multiple of its
+/// start.
 const GROWN: f64 = 2.0;
 /// So many of those that have grown the most are looked into.
 const MOST_PROFILES: usize = 3;
@@ -22,59 +23,60 @@ const FAR: f64 = 100.0;
 /// Along a curve of minima, the noise changes by less than this factor.
 const NOISIER: f64 = 100.0;
 
-/// Overrules a `survey` that has found a minimum, or next to nothing lower, if a profile shows an asymptote or a lower point.
+/// Overrules a `survey` that has found a minimum, or next to nothing lower, if a profile shows more.
 pub(super) fn find(space: &mut Neighbourhood, model: &Model, survey: Survey) -> Result<Survey, Interrupt> {
     let (grown, (anchor, gain)) = (grown(space), space.anchor());
     let most = grown.first().map_or(0.0, |&(_, growth)| growth);
-    let is_falling = matches!(survey, Survey::Lower(_));
-    match &survey {
-        Survey::Level | Survey::Enclosed if most > 0.0 => {}
-        Survey::Lower(lower) if most >= FAR && is_slight(space, lower) => {}
+    let may_doubt = match &survey {
+        Survey::Level | Survey::Enclosed if most > 0.0 => true,
+        Survey::Lower(lower) if most >= FAR && is_slight(space, lower) => false,
         _ => return Ok(survey),
-    }
-
-    // Without a whole model, a profile is too dear unless the way has bent, or the suspects have shown nothing.
+    };
     let is_telling = most >= FAR || !model.is_whole();
     let has_bent = (is_telling && anchor != space.centre().x && crosses_wall(space, &anchor, gain)?)
         || (most >= FAR && crosses_wall(space, &space.start(), space.fall())?);
-    let is_far = |growth: f64| has_bent && growth >= FAR;
-    let is_affordable = has_bent || model.is_whole() || (matches!(survey, Survey::Enclosed) && most >= AHEAD);
-    let is_doubtful = |&(i, growth): &(usize, f64)| {
-        // A steep feature spoils a whole model, and not only its suspects.
-        let is_in_doubt = model.doubts(space, i) || (growth >= AHEAD && model.is_whole() && !model.suspects.is_empty());
-        is_far(growth) || (!is_falling && is_affordable && is_in_doubt)
+    // Without either of those a profile is too dear, unless the suspects have shown nothing.
+    let mut left = if has_bent || model.is_whole() {
+        MOST_PROFILES
+    } else {
+        usize::from(matches!(survey, Survey::Enclosed) && most >= AHEAD)
     };
-    let doubtful: Vec<(usize, f64)> = grown
-        .into_iter()
-        .filter(is_doubtful)
-        .take(if model.is_whole() || has_bent { MOST_PROFILES } else { 1 })
-        .collect();
 
-    for (i, growth) in doubtful {
-        if growth < AHEAD && model.is_whole() && model.suspects.is_empty() && model.holds_ahead(space, i)? {
+    for (i, growth) in grown {
+        let (is_far, is_clear) = (has_bent && growth >= FAR, model.suspects.is_empty());
+        // A steep feature spoils a whole model, and not only its suspects.
+        let is_spoiled = growth >= AHEAD && model.is_whole() && !is_clear;
+        if left == 0 || !(is_far || (may_doubt && (is_spoiled || model.doubts(space, i)))) {
             continue;
         }
-        let profile = Profile::new(space, i)?;
-        let Trace { lowest, end, last } = profile.trace(space, AHEAD)?;
-        let has_room = last.x[i] / space.centre().x[i] >= GROWN;
-        let is_open = matches!(end, End::Level | End::Lost);
-        if let Some(lower) = lowest.filter(|lower| !(is_open && is_far(growth) && is_slight(space, lower))) {
-            return Ok(Survey::Lower(lower));
-        } else if !(is_open && (has_room || is_far(growth))) {
-            continue;
-        }
-        let Trace { lowest, end, last } = profile.trace(space, 1.0 / (GROWN * growth))?;
-        match (lowest, end) {
-            (Some(lower), _) if !(is_far(growth) && is_slight(space, &lower)) => return Ok(Survey::Lower(lower)),
-            (None, End::Level | End::Edge) if has_room && !is_hidden(space, &last)? => {}
-            (_, End::Tail) if has_room => return Ok(Survey::Asymptote),
-            _ if is_far(growth) || (growth >= FAR && has_room && crosses_wall(space, &last.x, last.change)?) => {
-                return Ok(Survey::Asymptote);
-            }
-            _ => {}
+        left -= 1;
+        let is_bowl = growth < AHEAD && model.is_whole() && is_clear && model.holds_ahead(space, i)?;
+        if !is_bowl && let Some(finding) = judge(space, i, growth, is_far)? {
+            return Ok(finding);
         }
     }
     Ok(survey)
+}
+
+/// What the profile of variable `i` shows, unless that is a minimum. One that `is_far` round a bend must prove it.
+fn judge(space: &mut Neighbourhood, i: usize, growth: f64, is_far: bool) -> Result<Option<Survey>, Interrupt> {
+    let profile = Profile::new(space, i)?;
+    let ahead = profile.trace(space, AHEAD)?;
+    let is_open = matches!(ahead.end, End::Level | End::Lost);
+    let has_room = ahead.last.x[i] / space.centre().x[i] >= GROWN;
+    if let Some(lower) = ahead.lowest.filter(|lower| !(is_open && is_far && is_slight(space, lower))) {
+        return Ok(Some(Survey::Lower(lower)));
+    } else if !(is_open && (has_room || is_far)) {
+        return Ok(None);
+    }
+    let Trace { lowest, end, last } = profile.trace(space, 1.0 / (GROWN * growth))?;
+    let is_asymptote = match (lowest, end) {
+        (Some(lower), _) if !(is_far && is_slight(space, &lower)) => return Ok(Some(Survey::Lower(lower))),
+        (None, End::Level | End::Edge) if has_room && !is_hidden(space, &last)? => false,
+        (_, End::Tail) => true,
+        _ => is_far || (growth >= FAR && crosses_wall(space, &last.x, last.change)?),
+    };
+    Ok(is_asymptote.then_some(Survey::Asymptote))
 }
 
 /// Whether the centre is so much noisier than a point `behind` it that a fall all the way from there would not show.

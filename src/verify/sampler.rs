@@ -20,7 +20,8 @@ const MOST_STRETCH: f64 = 100.0;
 const LONGEST: f64 = 0.01;
 /// Coordinates are even if none needs stretching by this factor.
 const EVEN: f64 = 3.0;
-/// It is by how slopes differ that curvature shows. This share of what they have in common keeps a straight line in check.
+/// It is by how slopes differ that curvature shows. This share of what they have in common keeps a straight line in
+/// check.
 const COMMON_SHARE: f64 = 1e-4;
 const MOST_ROTATIONS: usize = 10_000;
 
@@ -48,6 +49,12 @@ impl Sampler {
         self.basis.is_some()
     }
 
+    /// The length of the longest coordinate.
+    pub(super) fn reach(&self, space: &Neighbourhood) -> f64 {
+        let Some(basis) = &self.basis else { return self.spread / self.slope };
+        basis.as_slice().chunks(space.len()).map(|column| space.length(column)).fold(0.0, f64::max)
+    }
+
     pub(super) fn step(&self, space: &Neighbourhood, coordinates: &[f64]) -> Vec<f64> {
         match &self.basis {
             Some(basis) => (basis * DVector::from_column_slice(coordinates)).data.into(),
@@ -63,7 +70,8 @@ impl Sampler {
         (0..space.len()).map(|_| length * space.random()).collect()
     }
 
-    /// Evaluates a `step` from `base`. A bound counts as one more kink: also returns the rise, and the slopes, beyond it.
+    /// Evaluates a `step` from `base`. A bound counts as one more kink: also returns the rise, and the slopes, beyond
+    /// it.
     fn look(
         &self,
         space: &mut Neighbourhood,
@@ -137,7 +145,8 @@ impl Sampler {
         Ok(Some(slopes))
     }
 
-    /// Samples slopes around `base`, and stretches the coordinates in which they are small. Returns whether all were even.
+    /// Samples slopes around `base`, and stretches the coordinates in which they are small. Returns whether all were
+    /// even.
     pub(super) fn whiten(&mut self, space: &mut Neighbourhood, base: &Sample) -> Result<bool, Interrupt> {
         if self.basis.is_none() {
             return Ok(true);

@@ -72,7 +72,8 @@ fn is_straight(space: &mut Neighbourhood, across: &Basis, end: &Sample) -> Resul
             + space.levels_above(noise).least)
 }
 
-/// Whether variable `i` has run off from `edge`: that lies back towards the start or the origin, and not far beyond them.
+/// Whether variable `i` has run off from `edge`: that lies back towards the start or the origin, and not far beyond
+/// them.
 fn is_behind(space: &Neighbourhood, edge: &Sample, i: usize) -> bool {
     let x = space.centre().x[i];
     // Where another variable has grown by half the digits, this one has too few left to stay on the floor.

@@ -183,7 +183,8 @@ pub(super) fn follow(
     }
 }
 
-/// Whether the slope at a `sample` next to the centre explains its rise as a power of the distance, so that it is no noise.
+/// Whether the slope at a `sample` next to the centre explains its rise as a power of the distance, so that it is no
+/// noise.
 fn is_smooth_rise(space: &Neighbourhood, sample: &Sample) -> bool {
     let step = space.offset(&sample.x);
     let is_next =
@@ -215,7 +216,8 @@ fn rise(
     Ok(End::Rise(edge))
 }
 
-/// Follows a fall to its end, unless it is noise. `step` is the way to the `sample` that shows it, as the valley now heads.
+/// Follows a fall to its end, unless it is noise. `step` is the way to the `sample` that shows it, as the valley now
+/// heads.
 pub(super) fn fall(
     space: &mut Neighbourhood,
     across: &Basis,
