@@ -96,8 +96,9 @@ impl Probe {
     }
 
     /// Whether the slope rose at once, as it does across a kink, and not along the way.
+    /// Differences may span both ends, and then show no change at all.
     pub(super) fn is_kinked(&self, space: &Neighbourhood) -> bool {
-        self.curvature > 0.0 && self.discrepancy() > 0.0 && !self.agrees(space)
+        (self.curvature > 0.0 || space.is_differenced()) && self.discrepancy() > 0.0 && !self.agrees(space)
     }
 
     /// The part of the change that no slope between those at the two ends explains.

@@ -98,6 +98,8 @@ impl Profile {
             } else {
                 (step, farther, was_on_floor) = (step / (STEP_GROWTH * STEP_GROWTH), farther.min(height), is_on_floor);
                 if step < LEAST_STEP {
+                    // Behind, that is a valley which turns back, however sharply.
+                    end = if is_on_floor && heading < 0.0 { End::Edge } else { End::Lost };
                     break;
                 }
             }

@@ -14,9 +14,12 @@ const COARSEST: f64 = 1e-6;
 const FEW_ULPS: f64 = 16.0;
 /// Fourth differences of a smooth function shrink by the fourth power of this factor in the spacing.
 const NARROWER: f64 = 16.0;
+/// A step that changes the value by this multiple of a stair crosses many of them.
 const MANY_STAIRS: f64 = 1e4;
 /// Beside a kink, the slope changes by less than this share of what it does across.
 const STRAIGHT: f64 = 0.02;
+/// Among many kinks, it often changes by less than this share. Along a parabola it changes evenly.
+const UNEVEN: f64 = 0.25;
 /// Fewer moves than this would too often all leave the rounding as it was.
 const JITTERS: usize = 3;
 
@@ -170,12 +173,12 @@ impl Neighbourhood<'_> {
     }
 }
 
-/// Whether values at these distances lie on a few straight pieces that only ever turn upward, as no noise does.
+/// Whether values at these distances only ever turn upward, as no noise does, and unevenly, as no parabola does.
 fn shows_kinks(mut table: Vec<(f64, f64)>) -> bool {
     table.sort_by(|a, b| a.0.total_cmp(&b.0));
     table.dedup();
     let slopes: Vec<f64> = table.windows(2).map(|pair| (pair[1].1 - pair[0].1) / (pair[1].0 - pair[0].0)).collect();
     let turns = || slopes.windows(2).map(|pair| pair[1] - pair[0]);
-    let slight = STRAIGHT * turns().fold(0.0, f64::max);
-    turns().all(|turn| turn > -slight) && turns().filter(|&turn| turn < slight).count() >= 3
+    let sharpest = turns().fold(0.0, f64::max);
+    turns().all(|turn| turn > -STRAIGHT * sharpest) && turns().filter(|&turn| turn < UNEVEN * sharpest).count() >= 3
 }
