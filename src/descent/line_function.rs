@@ -68,6 +68,8 @@ pub(super) struct LineFunction<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> 
     /// The trial in the buffers, if it is finite, and the lowest earlier one with its value and norm.
     last: Option<Trial>,
     lowest: Option<(Trial, f64, f64)>,
+    /// That of the last trial.
+    end_curvature: f64,
 }
 
 impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> LineFunction<'r, 'a, F, B> {
@@ -79,7 +81,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> LineFunction<'r, 'a, F, B>
         buffers: &'r mut LineBuffers<F::Point>,
         hints: LineHints,
     ) -> Self {
-        Self { evaluator, active, current, buffers, hints, last: None, lowest: None }
+        Self { evaluator, active, current, buffers, hints, last: None, lowest: None, end_curvature: 1.0 }
     }
 
     /// Writes the point at `size`. `None` if it is not finite.
@@ -122,24 +124,39 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> LineFunction<'r, 'a, F, B>
 
     /// Leaves the trial at `size` in the buffers and returns it, if the search made and kept it.
     #[inline]
-    pub(super) fn recall(&mut self, size: f64) -> Option<Trial> {
-        if self.last.is_none_or(|last| last.size != size) {
-            let (trial, value, norm) = self.lowest.take().filter(|(lowest, ..)| lowest.size == size)?;
-            self.place(size);
-            let LineBuffers { trial: at, lowest_gradient, .. } = &mut *self.buffers;
-            swap(&mut at.gradient, lowest_gradient);
-            (self.last, at.value, at.norm) = (Some(trial), value, norm);
+    pub(super) fn recall(&mut self, size: f64) -> Option<&Trial> {
+        if self.last.as_ref().is_none_or(|last| last.size != size) {
+            self.recall_earlier(size)?;
         }
-        self.last
+        self.last.as_ref()
     }
 
-    /// See [`Secant::end_curvature`](crate::direction::Secant::end_curvature).
-    #[inline]
-    pub(super) fn end_curvature(&self, trial: &Trial) -> f64 {
-        let Trial { size, change, start_slope, slope, tie, .. } = *trial;
+    #[inline(never)]
+    fn recall_earlier(&mut self, size: f64) -> Option<()> {
+        let (trial, value, norm) = self.lowest.take().filter(|(lowest, ..)| lowest.size == size)?;
+        self.place(size);
+        let LineBuffers { trial: at, lowest_gradient, .. } = &mut *self.buffers;
+        swap(&mut at.gradient, lowest_gradient);
+        (at.value, at.norm) = (value, norm);
+        self.keep(trial);
+        Some(())
+    }
+
+    /// Makes `trial` the last. Its curvature is worked out at once, while its figures are still in registers.
+    #[inline(always)]
+    fn keep(&mut self, trial: Trial) {
+        let Trial { size, change, start_slope, slope, tie, .. } = trial;
         let mean = size * (slope - start_slope);
         let is_telling = !tie && mean > short_step::<Value<F>>() * short_step::<Value<F>>() * self.current.value.abs();
-        if is_telling { (size * (4.0 * slope + 2.0 * start_slope) - 6.0 * change) / mean } else { 1.0 }
+        self.end_curvature =
+            if is_telling { (size * (4.0 * slope + 2.0 * start_slope) - 6.0 * change) / mean } else { 1.0 };
+        self.last = Some(trial);
+    }
+
+    /// The [`Secant::end_curvature`](crate::direction::Secant::end_curvature) of the trial in the buffers.
+    #[inline]
+    pub(super) fn end_curvature(&self) -> f64 {
+        self.end_curvature
     }
 
     /// Whether the fall that a whole step predicts is within the noise.
@@ -200,7 +217,7 @@ impl<'r, 'a, F: Differentiable + ?Sized, B: Batch<F>> LineFunction<'r, 'a, F, B>
         let mut trial = self.compare(size, step, value)?;
         if is_finite {
             trial.slope = (change + step.penalty_change) / size;
-            self.last = Some(trial);
+            self.keep(trial);
         } else {
             (trial.change, trial.tie) = (f64::INFINITY, false);
         }

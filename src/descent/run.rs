@@ -227,8 +227,8 @@ where
             }
         };
         let mut end_curvature = 1.0;
-        if !is_blind && let Some(trial) = line.recall(size) {
-            end_curvature = line.end_curvature(&trial);
+        if !is_blind && let Some(&trial) = line.recall(size) {
+            end_curvature = line.end_curvature();
             self.progress.note_step(size, true);
             if !is_scaled {
                 self.progress.note_slopes(&trial);

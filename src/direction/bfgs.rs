@@ -2,7 +2,7 @@
 
 mod inverse;
 
-pub(super) use inverse::Inverse;
+pub(super) use inverse::{Inverse, record_matrix};
 
 use super::{Direction, Kind, Position, Secant};
 use crate::archive::Archive;
@@ -19,7 +19,7 @@ const FIRST_MARGIN: f64 = 10.0;
 const MOST_GROWTH: f64 = 1.5;
 
 /// Dense BFGS: d = -Hg, where each step s with gradient change y updates the inverse Hessian estimate by
-/// H ← (I - ρsyᵀ) H (I - ρysᵀ) + ρssᵀ, with ρ = 1 / s·y. It holds n² numbers.
+/// H ← (I - ρsyᵀ) H (I - ρysᵀ) + ρssᵀ, with ρ = 1 / s·y. It holds n²/2 numbers.
 ///
 /// The first H is diagonal: it follows the squared size of each variable, where those differ widely,
 /// and takes its scale from the first step. Before an update, H is scaled up a little if y·Hy < s·y.
@@ -70,7 +70,6 @@ impl<P: Parameters> Direction<P> for Bfgs {
         let most = if self.first_matrix.is_none() { MOST_GROWTH } else { 1.0 };
         inverse.learn(
             &secant,
-            1.0,
             FIRST_MARGIN,
             #[inline(always)]
             |matrix, mut update| {

@@ -7,8 +7,8 @@ pub(crate) mod data;
 pub(crate) mod history;
 pub(crate) mod qr;
 mod register;
-pub(crate) mod square;
 mod sweep;
+pub(crate) mod symmetric;
 mod tasks;
 pub(crate) mod vector;
 
