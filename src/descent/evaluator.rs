@@ -8,6 +8,7 @@ use crate::kernel::vector;
 use crate::objective::{Context, Differences, Differentiable, Hints, Linearization, Value};
 use crate::parameters::{Parameters, Scalar, require_length};
 use crate::penalty::ActiveSet;
+use crate::stop::Snapshot;
 use crate::verify;
 
 pub(super) struct Evaluator<'a, F: Differentiable + ?Sized, B: Batch<F>> {
@@ -74,6 +75,20 @@ impl<'a, F: Differentiable + ?Sized, B: Batch<F>> Evaluator<'a, F, B> {
     #[inline]
     pub(super) fn signed(&self, value: f64) -> f64 {
         if self.maximizing { -value } else { value }
+    }
+
+    /// Completes the `counters` of a run with the figures `at` a point.
+    #[inline]
+    pub(super) fn snapshot(&self, at: &Iterate<F::Point>, counters: Snapshot) -> Snapshot {
+        Snapshot {
+            evaluations: self.evaluations,
+            value: self.signed(at.value),
+            gradient_norm: at.norm,
+            full_data: self.is_whole(),
+            sampled: self.is_sampled(),
+            maximizing: self.maximizing,
+            ..counters
+        }
     }
 
     /// Lends the objective to `call`, and counts what that spends.

@@ -6,6 +6,7 @@ mod dynamic;
 mod entry;
 mod evaluator;
 mod failure;
+mod fixed_steps;
 mod iterate;
 mod line_function;
 mod presets;

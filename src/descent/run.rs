@@ -1,10 +1,8 @@
 //! The one loop.
 
 mod ends;
-mod registers;
 mod resume;
 mod stalled;
-mod weighting;
 
 pub use ends::Every;
 
@@ -20,7 +18,7 @@ use crate::direction::{self, Direction, Position, Secant};
 use crate::error::Interrupt;
 use crate::kernel::vector;
 use crate::objective::Differentiable;
-use crate::parameters::{Parameters, exchange, require_length};
+use crate::parameters::{Parameters, Scalar, exchange, require_length};
 use crate::penalty::ActiveSet;
 use crate::step::{self, Step};
 use crate::stop::{Snapshot, Stop};
@@ -106,20 +104,7 @@ where
     /// The current figures.
     #[inline]
     pub fn snapshot(&self) -> Snapshot {
-        self.snapshot_of(&self.current)
-    }
-
-    #[inline]
-    fn snapshot_of(&self, at: &Iterate<F::Point>) -> Snapshot {
-        Snapshot {
-            evaluations: self.evaluator.evaluations(),
-            value: self.evaluator.signed(at.value),
-            gradient_norm: at.norm,
-            full_data: self.evaluator.is_whole(),
-            sampled: self.evaluator.is_sampled(),
-            maximizing: self.evaluator.is_maximizing(),
-            ..self.progress.snapshot()
-        }
+        self.evaluator.snapshot(&self.current, self.progress.snapshot())
     }
 
     #[inline]
@@ -277,6 +262,25 @@ where
         Ok(())
     }
 
+    /// Writes the direction on a mini-batch, such that each sample counts alike and in proportion to its slope.
+    fn compute_weighted_direction(&mut self) -> Result<(), Interrupt> {
+        let (current, heading, weight) = (&self.current, &mut self.buffers.direction, self.evaluator.batch_weight());
+        let mut at = Position::reduced(&current.x, &current.gradient, current.norm, self.active.as_ref());
+        if weight != 1.0 {
+            // The few samples that end an epoch would otherwise leave their noise in the result.
+            let weighted = &mut self.buffers.trial.gradient;
+            vector::scaled(weighted.entries_mut(), Scalar::narrow(weight), at.gradient.entries());
+            (at.gradient, at.gradient_norm) = (weighted, weight * at.gradient_norm);
+        }
+        let (direction, norm) = (&self.settings.direction, at.gradient_norm);
+        direction.direct(&mut self.direction, at, heading);
+        require_length("the direction", heading, current.x.entries().len())?;
+        if direction.kind() == direction::Kind::Normalized {
+            vector::scale(heading.entries_mut(), Scalar::narrow(norm));
+        }
+        Ok(())
+    }
+
     /// Whether a direction of Newton's length leaves no more than the verification's own step can finish.
     #[inline]
     fn is_direction_negligible(&mut self) -> bool {
@@ -329,15 +333,8 @@ where
         let snapshot = self.snapshot();
         match self.settings.stop.check(&mut self.stop, &snapshot) {
             Some(reason) => Err(self.end_by_rule(reason)),
-            None => self.require_built_in_budget(snapshot.gradient_norm),
+            None if self.settings.stop.needs().is_budget => Ok(()),
+            None => Ok(require_built_in_budget(snapshot.epochs, snapshot.sampled, snapshot.gradient_norm)?),
         }
-    }
-
-    #[inline]
-    fn require_built_in_budget(&self, norm: f64) -> Result<(), Interrupt> {
-        if self.settings.stop.needs().is_budget {
-            return Ok(());
-        }
-        Ok(require_built_in_budget(self.progress.epochs(), self.evaluator.is_sampled(), norm)?)
     }
 }

@@ -1,7 +1,7 @@
 //! Storage for L-BFGS's pairs, in tiles that one core's cache holds while a pass works on them.
 
 use super::register::{Register, lanes, load, load_tail};
-use super::{join, vector};
+use super::{run_both, vector};
 use crate::parameters::Scalar;
 use alloc::{vec, vec::Vec};
 use core::ops::Range;
@@ -106,11 +106,7 @@ fn pass<T: Scalar>(
     let (out, cut) = (out.split_at_mut(out.len().min(tiles * TILE)), run.start + tiles * TILE);
     let mut head = || pass(memory.0, sums.0, run.start..cut, shape, out.0, visit);
     let mut tail = || pass(memory.1, sums.1, cut..run.end, shape, out.1, visit);
-    if is_large {
-        join(head, tail)
-    } else {
-        (head(), tail())
-    };
+    run_both(is_large, &mut head, &mut tail);
 }
 
 impl<'a, T> Tile<'a, T> {

@@ -32,3 +32,12 @@ pub(crate) fn join<A: Send, B: Send>(left: impl FnOnce() -> A + Send, right: imp
     #[cfg(not(feature = "parallel"))]
     (left(), right())
 }
+
+/// Runs both closures, by [`join`] if the work `is_large`. As trait objects, they share one copy of rayon's code.
+fn run_both(is_large: bool, left: &mut (dyn FnMut() + Send), right: &mut (dyn FnMut() + Send)) {
+    if is_large {
+        join(left, right)
+    } else {
+        (left(), right())
+    };
+}

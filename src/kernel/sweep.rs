@@ -1,6 +1,6 @@
 //! One pass over several vectors, entry by entry.
 
-use super::join;
+use super::run_both;
 use crate::parameters::Scalar;
 use core::array::from_fn;
 use fearless_simd::{Simd, SimdBase};
@@ -22,12 +22,13 @@ pub(crate) fn sweep<T: Scalar, const W: usize, const R: usize, const S: usize>(
     inputs: [&[T]; R],
     entry: impl Fn(&mut [T; W], [T; R]) -> [T; S] + Copy + Send,
 ) -> [f64; S] {
-    let length = if R > 0 { inputs[0].len() } else { outputs[0].len() };
-    if length < LANES {
-        one_by_one(&mut outputs, inputs, 0..length, entry)
-    } else {
-        long(outputs, inputs, length, entry)
-    }
+    let length = length(&outputs, &inputs);
+    if length < LANES { one_by_one(&mut outputs, inputs, 0..length, entry) } else { long(&mut outputs, &inputs, entry) }
+}
+
+#[inline(always)]
+fn length<T, const W: usize, const R: usize>(outputs: &[&mut [T]; W], inputs: &[&[T]; R]) -> usize {
+    if R > 0 { inputs[0].len() } else { outputs[0].len() }
 }
 
 #[inline(always)]
@@ -52,32 +53,56 @@ fn one_by_one<T: Scalar, const W: usize, const R: usize, const S: usize>(
     sums
 }
 
+/// The slices come by reference: a copy of them would have to wait for the caller's stores.
 #[inline(never)]
 fn long<T: Scalar, const W: usize, const R: usize, const S: usize>(
-    mut outputs: [&mut [T]; W],
-    inputs: [&[T]; R],
-    length: usize,
+    outputs: &mut [&mut [T]; W],
+    inputs: &[&[T]; R],
     entry: impl Fn(&mut [T; W], [T; R]) -> [T; S] + Copy + Send,
 ) -> [f64; S] {
-    if length <= PIECE {
-        return super::vectorized!(simd => in_lanes(simd, outputs, inputs, length, entry));
+    if length(outputs, inputs) > PIECE {
+        return in_halves(outputs, inputs, entry);
     }
-    let half = (length / 2).next_multiple_of(LANES);
-    let heads = outputs.each_mut().map(|output| output.split_off_mut(..half).unwrap_or_default());
-    let head = move || long(heads, inputs.map(|input| &input[..half]), half, entry);
-    let tail = move || long(outputs, inputs.map(|input| &input[half..]), length - half, entry);
-    let (left, right) = if length > THREADED { join(head, tail) } else { (head(), tail()) };
-    from_fn(|s| left[s] + right[s])
+    super::vectorized!(simd => in_lanes(simd, outputs, inputs, entry))
+}
+
+#[inline(never)]
+fn in_halves<T: Scalar, const W: usize, const R: usize, const S: usize>(
+    outputs: &mut [&mut [T]; W],
+    inputs: &[&[T]; R],
+    entry: impl Fn(&mut [T; W], [T; R]) -> [T; S] + Copy + Send,
+) -> [f64; S] {
+    let length = length(outputs, inputs);
+    let (half, mut sums) = ((length / 2).next_multiple_of(LANES), [[0.0; S]; 2]);
+    let mut heads = outputs.each_mut().map(|output| output.split_off_mut(..half).unwrap_or_default());
+    let [left, right] = &mut sums;
+    run_both(
+        length > THREADED,
+        &mut move || *left = long(&mut heads, &inputs.map(|input| &input[..half]), entry),
+        &mut move || *right = long(outputs, &inputs.map(|input| &input[half..]), entry),
+    );
+    from_fn(|s| sums[0][s] + sums[1][s])
 }
 
 #[inline(always)]
 fn in_lanes<V: Simd, T: Scalar, const W: usize, const R: usize, const S: usize>(
     simd: V,
-    mut outputs: [&mut [T]; W],
-    inputs: [&[T]; R],
-    length: usize,
+    outputs: &mut [&mut [T]; W],
+    inputs: &[&[T]; R],
     entry: impl Fn(&mut [T; W], [T; R]) -> [T; S],
 ) -> [f64; S] {
+    // Once all slices are known to have one length, the loops need no checks.
+    let length = length(outputs, inputs);
+    let (mut outputs, mut inputs) = (
+        outputs.each_mut().map(
+            #[inline(always)]
+            |output| &mut output[..length],
+        ),
+        *inputs,
+    );
+    for input in &mut inputs {
+        *input = &input[..length];
+    }
     let (groups, width) = (length / LANES, T::Native::<V>::LEN);
     // Left to find the sums' lanes by itself, the compiler often pairs the wrong ones.
     let mut registers = [[T::Native::<V>::splat(simd, T::zero()); LANES / 2]; S];

@@ -55,6 +55,11 @@ pub(crate) fn largest<T: Scalar>(v: &[T]) -> f64 {
 
 #[inline(always)]
 pub(crate) fn fill<T: Scalar>(out: &mut [T], value: T) {
+    /// Up to here a dispatch takes longer than it saves.
+    const SHORT: usize = 64;
+    if out.len() <= SHORT {
+        return out.fill(value);
+    }
     sweep([out], [], move |[out], []| {
         *out = value;
         []

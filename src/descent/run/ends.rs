@@ -5,6 +5,7 @@ use super::resume::Origin;
 use crate::batch::{self, Batch};
 use crate::descent::checkpoint::Checkpoint;
 use crate::descent::evaluator::Evaluator;
+use crate::descent::fixed_steps::{Exit, take_fixed_steps};
 use crate::descent::iterate::Iterate;
 use crate::descent::line_function::LineBuffers;
 use crate::descent::progress::Progress;
@@ -127,8 +128,30 @@ where
 
     /// Steps to the end under the eyes of `observer`, which first sees the current point.
     pub fn complete(mut self, observer: &mut (impl Observer<F::Point> + ?Sized)) -> Result<Solution<F::Point>> {
-        self.drive(observer, |run, observer| run.step_in_registers(observer) || run.step());
+        self.drive(observer, |run, observer| run.take_fixed_steps(observer) || run.step());
         self.finish()
+    }
+
+    /// Takes and shows as many steps as the fast path can. Returns whether the last is left for the caller to show.
+    #[inline]
+    fn take_fixed_steps(&mut self, observer: &mut (impl Observer<F::Point> + ?Sized)) -> bool {
+        let Self { settings, evaluator, active, current, buffers, progress, direction, step, stop, end, .. } = self;
+        let is_fixed = settings.step.kind() == step::Kind::Blind && !evaluator.is_sampled();
+        if !is_fixed || evaluator.hints().differenced || evaluator.is_maximizing() || active.is_some() || end.is_some()
+        {
+            return false;
+        }
+        let exit =
+            take_fixed_steps(settings, evaluator, progress, (current, buffers), direction, (step, stop), observer);
+        let (end, is_unobserved) = match exit {
+            Exit::Stall => return false,
+            Exit::NonFinite => (self.explain_trial(), false),
+            Exit::Rule(reason) => (self.end_by_rule(reason), true),
+            Exit::Unobserved(end) => (end, true),
+            Exit::Observed(end) => (end, false),
+        };
+        self.end = Some(end);
+        is_unobserved
     }
 
     /// [`complete`](Self::complete), handing `save` a checkpoint of the run and the observer `every` so often, and once
