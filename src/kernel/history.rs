@@ -13,8 +13,8 @@ const TILE: usize = 496;
 pub(crate) const SHORT: usize = 640;
 /// A tile's rows are padded with zeros to a multiple of this: whole registers of any width, and whole cache lines.
 const PADDING: usize = 16;
-/// The most stored numbers for one thread.
-const PIECE: usize = 1 << 19;
+/// The most numbers that a pass reads on one thread.
+const PIECE: usize = 1 << 18;
 const CACHE_LINE: usize = 64;
 /// Rows that are streamed together. Twice as many independent sums keep the arithmetic busy, and still fit the registers.
 const GROUP: usize = 5;
@@ -67,11 +67,12 @@ impl<T: Scalar> History<T> {
     }
 
     /// Calls `visit` with every tile, and with that tile's part of `out`, which may be empty.
-    pub(crate) fn pass(&mut self, out: &mut [T], visit: &(impl Fn(Tile<'_, T>, &mut [T]) + Sync)) {
+    /// It reads about this many `vectors`.
+    pub(crate) fn pass(&mut self, out: &mut [T], vectors: usize, visit: &(impl Fn(Tile<'_, T>, &mut [T]) + Sync)) {
         if let Some(tile) = self.single_tile() {
             return visit(tile, out);
         }
-        let shape = (self.rows, self.sums_per_tile);
+        let shape = [self.rows, self.sums_per_tile, vectors];
         pass(&mut self.memory[self.aligned.clone()], &mut self.sums, 0..self.length, shape, out, visit);
     }
 
@@ -94,14 +95,14 @@ fn pass<T: Scalar>(
     memory: &mut [T],
     sums: &mut [f64],
     run: Range<usize>,
-    (rows, sums_per_tile): (usize, usize),
+    shape @ [rows, sums_per_tile, vectors]: [usize; 3],
     out: &mut [T],
     visit: &(impl Fn(Tile<'_, T>, &mut [T]) + Sync),
 ) {
     if run.len() <= TILE {
         return visit(Tile::new(memory, sums, run), out);
     }
-    let (tiles, shape, is_large) = (run.len().div_ceil(TILE) / 2, (rows, sums_per_tile), memory.len() > PIECE);
+    let (tiles, is_large) = (run.len().div_ceil(TILE) / 2, vectors * run.len() > PIECE);
     let (memory, sums) = (memory.split_at_mut(tiles * TILE * rows), sums.split_at_mut(tiles * sums_per_tile));
     let (out, cut) = (out.split_at_mut(out.len().min(tiles * TILE)), run.start + tiles * TILE);
     let mut head = || pass(memory.0, sums.0, run.start..cut, shape, out.0, visit);

@@ -91,31 +91,27 @@ fn in_lanes<V: Simd, T: Scalar, const W: usize, const R: usize, const S: usize>(
     inputs: &[&[T]; R],
     entry: impl Fn(&mut [T; W], [T; R]) -> [T; S],
 ) -> [f64; S] {
-    // Once all slices are known to have one length, the loops need no checks.
-    let length = length(outputs, inputs);
-    let (mut outputs, mut inputs) = (
-        outputs.each_mut().map(
-            #[inline(always)]
-            |output| &mut output[..length],
-        ),
-        *inputs,
-    );
-    for input in &mut inputs {
-        *input = &input[..length];
-    }
-    let (groups, width) = (length / LANES, T::Native::<V>::LEN);
+    let (length, width) = (length(outputs, inputs), T::Native::<V>::LEN);
+    let groups = length / LANES;
     // Left to find the sums' lanes by itself, the compiler often pairs the wrong ones.
     let mut registers = [[T::Native::<V>::splat(simd, T::zero()); LANES / 2]; S];
-    let mut sums = one_by_one(&mut outputs, inputs, groups * LANES..length, &entry);
-    let sources = inputs.map(
+    let mut sums = one_by_one(outputs, *inputs, groups * LANES..length, &entry);
+    let mut sources: [&[[T; LANES]]; R] = [&[]; R];
+    let mut targets: [&mut [[T; LANES]]; W] = from_fn(
         #[inline(always)]
-        |input| &input.as_chunks::<LANES>().0[..groups],
+        |_| &mut [][..],
     );
-    let targets = outputs.map(
-        #[inline(always)]
-        |output| &mut output.as_chunks_mut::<LANES>().0[..groups],
-    );
+    for r in 0..R {
+        sources[r] = &inputs[r].as_chunks().0[..groups];
+    }
+    for (target, output) in targets.iter_mut().zip(outputs) {
+        *target = &mut output.as_chunks_mut().0[..groups];
+    }
     for group in 0..groups {
+        if S == 0 {
+            // Without this barrier the compiler may vectorize across the groups, entry by entry.
+            core::hint::black_box(());
+        }
         // Working on copies tells the compiler that outputs and inputs do not overlap.
         let (mut read, mut written, mut terms) =
             ([[T::zero(); LANES]; R], [[T::zero(); LANES]; W], [[T::zero(); LANES]; S]);

@@ -157,11 +157,11 @@ pub(crate) fn compare<T: Scalar>(is_less: &mut [bool], a: &[T], b: &[T]) {
     });
 }
 
-/// `out = v`, but zero in the entries that are not `kept`.
+/// `out = v`, but zero in the entries that are finite and not `kept`.
 pub(crate) fn masked<T: Scalar>(out: &mut [T], v: &[T], kept: &[bool]) {
     let entries = out.iter_mut().zip(v).zip(kept);
     super::vectorized!(_ => for ((out, &v), &kept) in entries {
-        *out = if kept { v } else { T::zero() };
+        *out = v * T::narrow(f64::from(i32::from(kept)));
     });
 }
 

@@ -64,20 +64,24 @@ pub(super) fn reduce<T: Scalar, const HAS_L1: bool>([reduced, low, high]: [&mut 
 /// Frees exactly the entries whose box is more than a point, and lists those that this changes.
 #[inline(never)]
 pub(super) fn free_open<T: Scalar>(free: &mut [bool], flipped: &mut Vec<usize>, low: &[T], high: &[T]) {
-    /// Few entries change, so this many are compared at once.
-    const BLOCK: usize = 64;
     flipped.clear();
-    let mut is_open = [false; 16 * BLOCK];
+    let mut is_open = [false; 1024];
     for (piece, free) in free.chunks_mut(is_open.len()).enumerate() {
         let first = piece * is_open.len();
-        vector::compare(&mut is_open[..free.len()], &low[first..], &high[first..]);
-        for (block, (free, is_open)) in free.chunks_mut(BLOCK).zip(is_open.chunks(BLOCK)).enumerate() {
-            let is_open = &is_open[..free.len()];
-            if free != is_open {
-                flipped.extend((0..free.len()).filter(|&i| free[i] != is_open[i]).map(|i| first + block * BLOCK + i));
-                free.copy_from_slice(is_open);
+        let is_open = &mut is_open[..free.len()];
+        vector::compare(is_open, &low[first..], &high[first..]);
+        // Few entries change, so eight are compared at once, as the bytes of a word.
+        let word = |flags: &[bool; 8]| u64::from_le_bytes(flags.map(u8::from));
+        let ((old, _), (new, rest)) = (free.as_chunks(), is_open.as_chunks());
+        for (index, (old, new)) in old.iter().zip(new).enumerate() {
+            let mut changes = word(old) ^ word(new);
+            while changes != 0 {
+                flipped.push(first + 8 * index + changes.trailing_zeros() as usize / 8);
+                changes &= changes - 1;
             }
         }
+        flipped.extend((free.len() - rest.len()..free.len()).filter(|&i| free[i] != is_open[i]).map(|i| first + i));
+        free.copy_from_slice(is_open);
     }
 }
 

@@ -49,8 +49,10 @@ impl<T: Scalar> Terms<T> {
                 low <= high && low < T::infinity() && high > T::neg_infinity(),
                 "the bounds of entry {i}, from {low} to {high}, hold no number"
             );
-            require_non_negative("an L1 weight", weights[i].widen())?;
             *x = clip(*x, low, high);
+        }
+        if l1.is_some() {
+            weights.iter().try_for_each(|weight| require_non_negative("an L1 weight", weight.widen()))?;
         }
         Ok(Self { lower, upper, weights, has_l1: l1.is_some() })
     }

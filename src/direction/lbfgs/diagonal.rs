@@ -84,8 +84,11 @@ impl<T: Scalar> Diagonal<T> {
 
     /// y·H₀y and s·H₀⁻¹s, over this `run` of entries.
     pub(super) fn squares(&self, run: Range<usize>, s: &[T], y: &[T], is_penalized: bool) -> [f64; 2] {
-        let terms = terms(self.gamma, is_penalized);
-        sweep([], [s, y, &self.curvatures[run]], move |_, entries| terms(entries))
+        let terms = Terms::new(self.gamma, is_penalized);
+        sweep([], [s, y, &self.curvatures[run]], move |_, [s, y, b]| {
+            let y = terms.counted(s, y);
+            [y * (terms.gamma * y / b), terms.of_s(s, b)]
+        })
     }
 
     /// Moves towards the diagonal of the BFGS update by the pair at `row`, given its s·y and its [`squares`](Self::squares).
@@ -96,14 +99,12 @@ impl<T: Scalar> Diagonal<T> {
         if !factors.iter().all(|factor| factor.is_normal() && *factor > T::zero()) {
             return;
         }
-        let (terms, [level, per_y, per_s]) = (terms(self.gamma, is_penalized), factors);
-        history.pass(&mut self.curvatures, &|Tile { rows, .. }, curvatures| {
+        let (terms, [level, per_y, per_s]) = (Terms::new(self.gamma, is_penalized), factors);
+        history.pass(&mut self.curvatures, 4, &|Tile { rows, .. }, curvatures| {
             sweep([curvatures], [rows.get(row), rows.get(row + 1)], move |[b], [s, y]| {
-                let [of_y, of_s] = terms([s, y, *b]);
-
-                *b = (level * *b * (T::one() - per_s * of_s + per_y * of_y))
-                    .max(T::min_positive_value())
-                    .min(num_traits::Float::max_value());
+                let y = terms.counted(s, y);
+                let updated = *b * (T::one() - per_s * terms.of_s(s, *b)) + (per_y * y) * (terms.gamma * y);
+                *b = (level * updated).max(T::min_positive_value()).min(num_traits::Float::max_value());
                 []
             });
         });
@@ -122,12 +123,29 @@ impl<T: Scalar> Diagonal<T> {
     }
 }
 
-/// One entry's terms in y·H₀y and s·H₀⁻¹s. An entry that a penalty has held has none.
-#[inline(always)]
-fn terms<T: Scalar>(gamma: f64, is_penalized: bool) -> impl Fn([T; 3]) -> [T; 2] + Copy + Send + Sync {
-    let (gamma, inverse) = (T::narrow(gamma), T::narrow(1.0 / gamma));
-    move |[s, y, b]| {
-        let y = if is_penalized & (s == T::zero()) { T::zero() } else { y };
-        [y * (gamma * y / b), s * (inverse * s * b)]
+/// What one entry's terms in y·H₀y and s·H₀⁻¹s are made with.
+#[derive(Clone, Copy)]
+struct Terms<T> {
+    gamma: T,
+    inverse: T,
+    /// The s of an entry that a penalty has held: 0, or without a penalty NaN, which equals nothing.
+    held: T,
+}
+
+impl<T: Scalar> Terms<T> {
+    fn new(gamma: f64, is_penalized: bool) -> Self {
+        let [gamma, inverse, held] = [gamma, 1.0 / gamma, if is_penalized { 0.0 } else { f64::NAN }].map(T::narrow);
+        Self { gamma, inverse, held }
+    }
+
+    /// y, or 0 for an entry that was held.
+    #[inline(always)]
+    fn counted(self, s: T, y: T) -> T {
+        if s == self.held { T::zero() } else { y }
+    }
+
+    #[inline(always)]
+    fn of_s(self, s: T, b: T) -> T {
+        s * (self.inverse * s * b)
     }
 }

@@ -111,7 +111,7 @@ impl<T: Scalar> Pairs<T> {
             self.diagonal.spell_out();
         }
         let diagonal = &self.diagonal;
-        self.history.pass(&mut [], &|Tile { run, mut rows, sums }, _| {
+        self.history.pass(&mut [], 6, &|Tile { run, mut rows, sums }, _| {
             let [s, y] = rows.pair_mut(row);
             sums[0] = vector::differences([s, y], ends.map(|end| &end[run.clone()]), T::narrow(stiffness));
             if is_learning {
@@ -150,18 +150,21 @@ impl<T: Scalar> Pairs<T> {
             ones.iter_mut().zip(free).for_each(|(one, &free)| *one = if free { T::one() } else { T::zero() });
             *unmeasured = count;
         }
+        let ones = free.map(|_| rows.get(work + 1));
         for (age, &row) in s_rows.iter().enumerate().take(core::mem::take(unmeasured).max(1)) {
             let (s, mut y) = (rows.get(row), rows.get(row + 1));
-            if let Some(free) = free {
-                vector::masked(out, y, free);
-                y = out;
-            }
+            // All three add in the same order, so that ρ does not depend on when a pair is measured.
             rhos[row / 2] = rho::<T>(if age == 0 && matches!(self.first_matrix, FirstMatrix::LearnedAfter(_)) {
+                if let Some(free) = free {
+                    vector::masked(out, y, free);
+                    y = out;
+                }
                 let [sy, square] = diagonal.products(run.clone(), s, y);
                 diagonal.rescale(sy / square);
                 sy
+            } else if let Some(ones) = ones {
+                sweep([], [s, y, ones], |_, [s, y, one]| [s * (one * y)])[0]
             } else {
-                // It adds in the same order, so that ρ does not depend on when a pair is measured.
                 sweep([], [s, y], |_, [s, y]| [s * y])[0]
             });
         }
@@ -191,7 +194,7 @@ impl<T: Scalar> Pairs<T> {
         self.measure(gradient, free, out);
         self.first_loop();
         let Self { history, y_rows, weights, diagonal, .. } = self;
-        history.pass(out, &|Tile { run, rows, sums }, out| {
+        history.pass(out, y_rows.len() + 2, &|Tile { run, rows, sums }, out| {
             out.copy_from_slice(&gradient[run.clone()]);
             rows.combine(out, y_rows, weights);
             free.inspect(|free| vector::mask(out, &free[run.clone()]));
@@ -200,13 +203,13 @@ impl<T: Scalar> Pairs<T> {
         });
         self.second_loop();
         let Self { history, s_rows, weights, .. } = self;
-        history.pass(out, &|tile, out| tile.rows.combine(out, s_rows, weights));
+        history.pass(out, s_rows.len() + 1, &|tile, out| tile.rows.combine(out, s_rows, weights));
     }
 
     /// Brings the table up to date, and takes the products Sᵀg and the newest y·H₀y.
     fn measure(&mut self, gradient: &[T], free: Option<&[bool]>, scratch: &mut [T]) {
         let Self { history, memory, s_rows, y_rows, unmeasured, free: was_free, diagonal, .. } = self;
-        history.pass(scratch, &|Tile { run, rows, sums }, masked| {
+        history.pass(scratch, s_rows.len() + 2, &|Tile { run, rows, sums }, masked| {
             let free = free.map(|free| &free[run.clone()]);
             let has_changed = free.is_some_and(|free| *free != was_free[run.clone()]);
             let columns = if has_changed { y_rows.len() } else { (*unmeasured).max(1) };
@@ -269,9 +272,10 @@ impl<T: Scalar> Pairs<T> {
         let mut entries = vec![T::zero(); self.free.len()];
         for (age, &row) in self.s_rows.iter().enumerate() {
             for (side, name) in ["s", "y"].into_iter().enumerate() {
-                self.history.pass(&mut entries, &|tile, part| part.copy_from_slice(tile.rows.get(row + side)));
+                self.history.pass(&mut entries, 2, &|tile, part| part.copy_from_slice(tile.rows.get(row + side)));
                 archive.floats(&format!("lbfgs.{name}{age}"), &mut entries);
-                self.history.pass(&mut entries, &|mut tile, part| tile.rows.pair_mut(row)[side].copy_from_slice(part));
+                self.history
+                    .pass(&mut entries, 2, &|mut tile, part| tile.rows.pair_mut(row)[side].copy_from_slice(part));
             }
         }
         self.diagonal.record(archive);
