@@ -2,7 +2,7 @@
 
 use super::lines::{GROUP, LANES, Tile, load, split};
 use super::moments::{Sums, terms};
-use super::panels::{Lane, Packed, Panels};
+use super::panels::{Lane, Packed, Panels, store};
 use super::prefetch::{hint, prefetch};
 use super::{Pick, Rows, TILE, Units, for_each, for_each_chunk, tiles};
 use crate::kernel::vectorized;
@@ -94,7 +94,8 @@ impl<'a, T: Scalar> Dense<'a, T> {
         sums: &mut Sums,
     ) {
         let (line, p) = (self.lines(), self.columns);
-        let ahead = (TILE_ENTRIES / 2).max(GROUP * p);
+        // Later rows are fetched in the order of memory, which the processor then follows by itself.
+        let ahead = line(first).as_ptr().wrapping_add((TILE_ENTRIES / 2).max(GROUP * p));
         let mut rows = [(&[][..], &[][..]); N];
         for k in 0..N {
             rows[k] = split(line(first + k), p);
@@ -105,7 +106,7 @@ impl<'a, T: Scalar> Dense<'a, T> {
         for at in 0..centre.0.len() {
             let mut totals = [f64x8::splat(simd, -0.0); 3];
             for k in 0..N {
-                hint(rows[k].0[at].as_ptr().wrapping_add(ahead));
+                hint(ahead.wrapping_add((at * N + k) * LANES));
                 let deviation = load(simd, &rows[k].0[at]) - load(simd, &centre.0[at]);
                 totals =
                     terms(totals, deviation, deviation.abs(), weights[k].simd_into(simd), load(simd, &scale.0[at]));
@@ -154,9 +155,17 @@ impl<'a, T: Scalar> Dense<'a, T> {
 
     fn pack_as<U: Lane>(&self, first: usize, factors: &[f64], units: Units, panels: &mut Panels<U>) {
         let line = self.lines();
+        let (groups, rest) = factors.as_chunks::<GROUP>();
+        let rest = (groups.len() * GROUP..).zip(rest);
         if self.by_rows {
-            return vectorized!(simd => for (i, &factor) in factors.iter().enumerate() {
-                panels.write_row(simd, i, line(first + i), factor, units);
+            return vectorized!(simd => {
+                for (i, &factors) in (0..).step_by(GROUP).zip(groups) {
+                    let rows = [line(first + i), line(first + i + 1), line(first + i + 2), line(first + i + 3)];
+                    panels.write_rows(simd, i, rows, factors, units);
+                }
+                for (i, &factor) in rest {
+                    panels.write_rows(simd, i, [line(first + i)], [factor], units);
+                }
             });
         }
         let (centres, scales) = (split(units.centre, self.columns).0, split(units.scale, self.columns).0);
@@ -168,14 +177,15 @@ impl<'a, T: Scalar> Dense<'a, T> {
                 let (following, skip) = if j + LANES < self.columns { (j + LANES, 0) } else { (lane, factors.len()) };
                 next[lane] = line(following).as_ptr().wrapping_add(first + skip);
             }
+            let (centre, scale) = (load(simd, centre), load(simd, scale));
+            let lines = &mut panels.lines_mut(group * LANES)[..factors.len()];
             for i in 0..factors.len() {
                 let mut entries = [T::zero(); LANES];
                 for lane in 0..LANES {
                     entries[lane] = columns[lane][i];
                 }
                 hint(next[i % LANES].wrapping_add(i));
-                let deviations = load(simd, &entries) - load(simd, centre);
-                panels.write(i, group * LANES, deviations * factors[i] * load(simd, scale));
+                store::<_, U>(&mut lines[i], group * LANES, (load(simd, &entries) - centre) * factors[i] * scale);
             }
         });
         for j in centres.len() * LANES..self.columns {

@@ -22,15 +22,35 @@ pub(super) fn roots<'b>(weights: Option<&[f64]>, share: f64, rows: Range<usize>,
     roots
 }
 
+/// Writes one number for each of some rows.
+pub(crate) type Targets<'a> = &'a (dyn Fn(Range<usize>, &mut [f64]) + Sync);
+
 /// Σᵢ share·wᵢzᵢzᵢᵀ with products in `U`, and a last row and column of zeros for the intercept.
 pub(crate) fn gram<U: Lane>(x: &dyn Rows, weights: Option<&[f64]>, share: f64, units: Units) -> Triangle {
+    bordered_gram::<U>(x, weights, share, units, None)
+}
+
+/// [`gram`], whose last column holds Σᵢ share·wᵢtᵢzᵢ if there are `targets` t. They take no further read of the data.
+pub(crate) fn bordered_gram<U: Lane>(
+    x: &dyn Rows,
+    weights: Option<&[f64]>,
+    share: f64,
+    units: Units,
+    targets: Option<Targets>,
+) -> Triangle {
     let columns = x.columns();
     let piece = |rows: Range<usize>| {
         let (mut panels, mut buffer) = (Panels::<U>::new(ROWS.min(rows.len()), columns), [0.0; TILE]);
-        let mut sum = Triangle::zeros(columns + 1);
+        let (mut sum, mut read, mut weighted) = (Triangle::zeros(columns + 1), [0.0; ROWS], [U::zero(); ROWS]);
         for tile in tiles(rows, ROWS) {
-            x.pack(tile.start, roots(weights, share, tile.clone(), &mut buffer), units, U::packed(&mut panels));
+            let roots = roots(weights, share, tile.clone(), &mut buffer);
+            x.pack(tile.start, roots, units, U::packed(&mut panels));
             panels.add_products(tile.len(), 0, 1.0, &mut sum);
+            if let Some(targets) = targets {
+                targets(tile.clone(), &mut read[..tile.len()]);
+                weighted.iter_mut().zip(read.iter().zip(roots)).for_each(|(out, (t, root))| *out = U::narrow(t * root));
+                panels.add_combination(&weighted[..tile.len()], &mut sum);
+            }
         }
         sum
     };
@@ -47,7 +67,7 @@ pub(crate) fn row_products(x: &dyn Rows, units: Units) -> Triangle {
             vectorized!(simd => for (k, (copy, j)) in copies.iter_mut().zip(tile.clone()).enumerate() {
                 let centre = units.centre[j];
                 copy.iter_mut().for_each(|entry| *entry -= centre);
-                panels.write_row(simd, k, copy, units.scale[j], Units { centre: &zeros, scale: &ones });
+                panels.write_rows(simd, k, [copy], [units.scale[j]], Units { centre: &zeros, scale: &ones });
             });
             panels.add_products(tile.len(), 0, 1.0, &mut sum);
         }

@@ -1,7 +1,7 @@
 //! A tile of data, centred, scaled and packed for products of its columns.
 
-use super::lines::{LANES, load, split};
-use super::prefetch::{distant_hint, hint, prefetch};
+use super::lines::{GROUP, LANES, load, split};
+use super::prefetch::{distant_hint, hint};
 use super::triangle::Triangle;
 use crate::kernel::vectorized;
 use crate::parameters::Scalar;
@@ -24,10 +24,10 @@ pub(crate) enum Packed<'a> {
 /// A scalar in which products can be formed.
 pub(crate) trait Lane: Scalar {
     /// One cache line of it.
-    type Line: Copy;
+    type Line: Copy + AsRef<[Self]> + AsMut<[Self]>;
     type Vector<S: Simd>: SimdFloat<S, Element = Self, Array = Self::Line>;
     fn lines(entries: &[Self]) -> &[Self::Line];
-    fn entries(line: &Self::Line) -> &[Self];
+    fn lines_mut(entries: &mut [Self]) -> &mut [Self::Line];
     const WIDTH: usize = 64 / size_of::<Self>();
     fn packed(panels: &mut Panels<Self>) -> Packed<'_>;
 }
@@ -42,8 +42,8 @@ macro_rules! lane {
                 entries.as_chunks().0
             }
             #[inline(always)]
-            fn entries(line: &Self::Line) -> &[Self] {
-                line
+            fn lines_mut(entries: &mut [Self]) -> &mut [Self::Line] {
+                entries.as_chunks_mut().0
             }
             fn packed(panels: &mut Panels<Self>) -> Packed<'_> {
                 Packed::$variant(panels)
@@ -84,42 +84,71 @@ impl<U: Lane> Panels<U> {
         &mut self.memory[index]
     }
 
+    /// The panel that holds `column`, with a line for each row.
     #[inline(always)]
-    pub(super) fn column_mut(&mut self, column: usize) -> impl Iterator<Item = &mut U> {
-        let (start, lane) = (self.index(0, column - column % U::WIDTH), column % U::WIDTH);
-        self.memory[start..][..self.stride].chunks_exact_mut(U::WIDTH).map(move |line| &mut line[lane])
+    pub(super) fn lines_mut(&mut self, column: usize) -> &mut [U::Line] {
+        let start = self.index(0, column - column % U::WIDTH);
+        U::lines_mut(&mut self.memory[start..][..self.stride])
     }
 
     #[inline(always)]
-    pub(super) fn write_row<S: Simd, T: Scalar>(
+    pub(super) fn column_mut(&mut self, column: usize) -> impl Iterator<Item = &mut U> {
+        self.lines_mut(column).iter_mut().map(move |line| &mut line.as_mut()[column % U::WIDTH])
+    }
+
+    /// Writes `rows` from row `first` on, each times its factor. Several at once share the loads of the `units`.
+    #[inline(always)]
+    pub(super) fn write_rows<S: Simd, T: Scalar, const N: usize>(
         &mut self,
         simd: S,
-        row: usize,
-        entries: &[T],
-        factor: f64,
+        first: usize,
+        rows: [&[T]; N],
+        factors: [f64; N],
         units: Units,
     ) {
         let p = self.columns;
-        let (entries, centre, scale) = (split(entries, p), split(units.centre, p), split(units.scale, p));
-        for at in 0..entries.0.len() {
-            hint(entries.0[at].as_ptr().wrapping_add(p.max(512)));
-            let deviations = load(simd, &entries.0[at]) - load(simd, &centre.0[at]);
-            self.write(row, at * LANES, deviations * factor * load(simd, &scale.0[at]));
+        let (centre, scale, ahead) = (split(units.centre, p), split(units.scale, p), (N * p).max(512));
+        let mut entries = [(&[][..], &[][..]); N];
+        for k in 0..N {
+            entries[k] = split(rows[k], p);
         }
-        for at in 0..entries.1.len() {
-            let scaled = (entries.1[at].widen() - centre.1[at]) * factor * scale.1[at];
-            *self.entry_mut(row, entries.0.len() * LANES + at) = U::narrow(scaled);
+        for at in 0..centre.0.len() {
+            let (centre, scale) = (load(simd, &centre.0[at]), load(simd, &scale.0[at]));
+            let lines = &mut self.lines_mut(at * LANES)[first..first + N];
+            for k in 0..N {
+                hint(rows[0].as_ptr().wrapping_add(ahead + (at * N + k) * LANES));
+                store::<S, U>(&mut lines[k], at * LANES, (load(simd, &entries[k].0[at]) - centre) * factors[k] * scale);
+            }
+        }
+        for (at, column) in (centre.0.len() * LANES..p).enumerate() {
+            let lines = &mut self.lines_mut(column)[first..first + N];
+            for k in 0..N {
+                let scaled = (entries[k].1[at].widen() - centre.1[at]) * factors[k] * scale.1[at];
+                lines[k].as_mut()[column % U::WIDTH] = U::narrow(scaled);
+            }
         }
     }
 
-    /// Writes eight entries of a row, from a `column` that is a multiple of eight.
-    #[inline(always)]
-    pub(super) fn write<S: Simd>(&mut self, row: usize, column: usize, entries: f64x8<S>) {
-        let (start, entries): (_, [f64; LANES]) = (self.index(row, column), entries.into());
-        let out = &mut self.memory[start..][..LANES];
-        for lane in 0..LANES {
-            out[lane] = U::narrow(entries[lane]);
-        }
+    /// Adds Pᵀv to the last column of `out`, for the first rows P.
+    pub(super) fn add_combination(&self, v: &[U], out: &mut Triangle) {
+        vectorized!(simd => for first in (0..self.columns).step_by(U::WIDTH) {
+            // Several sums, so that no product waits for the one before.
+            let mut sums = [U::Vector::splat(simd, U::zero()); GROUP];
+            let lines = &U::lines(&self.memory[self.index(0, first)..])[..v.len()];
+            let ((groups, rest), (factors, last)) = (lines.as_chunks::<GROUP>(), v.as_chunks::<GROUP>());
+            for (lines, factors) in groups.iter().zip(factors) {
+                for k in 0..GROUP {
+                    sums[k] = U::Vector::load_array_ref(simd, &lines[k]).mul_add(factors[k], sums[k]);
+                }
+            }
+            let mut sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+            for (line, &factor) in rest.iter().zip(last) {
+                sum = U::Vector::load_array_ref(simd, line).mul_add(factor, sum);
+            }
+            for (j, sum) in (first..self.columns).zip(sum.as_slice()) {
+                out.row_mut(j)[self.columns - j] += sum.widen();
+            }
+        });
     }
 
     /// `out += sign·PᵀP` for the first `rows` rows P, from column `first` on, which starts a panel.
@@ -140,6 +169,15 @@ impl<U: Lane> Panels<U> {
                 }
             }
         });
+    }
+}
+
+/// Writes eight entries to a `line` of the panel that holds `column`, which is a multiple of eight.
+#[inline(always)]
+pub(super) fn store<S: Simd, U: Lane>(line: &mut U::Line, column: usize, entries: f64x8<S>) {
+    let (out, entries): (_, [f64; LANES]) = (&mut line.as_mut()[column % U::WIDTH..][..LANES], entries.into());
+    for lane in 0..LANES {
+        out[lane] = U::narrow(entries[lane]);
     }
 }
 
@@ -168,19 +206,23 @@ impl<S: Simd, U: Lane> Block<'_, S, U> {
         for n in 0..N {
             right[n] = lines(panel + n);
         }
+        let (stride, sign) = (self.out.stride(), self.sign);
+        let entries = &mut self.out.storage_mut()[panel * U::WIDTH..];
         for column in (self.first..panels.columns.min((panel + N) * U::WIDTH)).step_by(M) {
             for m in 0..M {
-                prefetch(&self.out.padded_row_mut(column + m)[panel * U::WIDTH..][..N * U::WIDTH]);
+                for line in 0..N * U::WIDTH / LANES + 1 {
+                    hint(entries.as_ptr().wrapping_add((column + m) * stride + line * LANES));
+                }
             }
             let sums = products::<S, U, M, N>(simd, lines(column / U::WIDTH), column % U::WIDTH, right);
             for m in 0..M {
-                let out = &mut self.out.padded_row_mut(column + m)[panel * U::WIDTH..][..N * U::WIDTH];
+                let out = &mut entries[(column + m) * stride..][..N * U::WIDTH];
                 let out = out.as_chunks_mut::<LANES>().0;
                 for n in 0..N {
                     let sum = sums[m][n];
                     for (half, sum) in sum.as_slice().as_chunks().0.iter().enumerate() {
                         let out = &mut out[n * U::WIDTH / LANES + half];
-                        *out = load(simd, sum).mul_add(self.sign, load(simd, out)).into();
+                        *out = load(simd, sum).mul_add(sign, load(simd, out)).into();
                     }
                 }
             }
@@ -205,7 +247,7 @@ fn products<S: Simd, U: Lane, const M: usize, const N: usize>(
     for row in 0..rows {
         // The next panel on the left follows this one in memory.
         distant_hint(left.as_ptr().wrapping_add(rows + row));
-        let (factors, mut vectors) = (&U::entries(&left[row])[lane..lane + M], [zero; N]);
+        let (factors, mut vectors) = (&left[row].as_ref()[lane..lane + M], [zero; N]);
         for n in 0..N {
             vectors[n] = U::Vector::<S>::load_array_ref(simd, &right[n][row]);
         }

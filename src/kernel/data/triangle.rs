@@ -38,11 +38,6 @@ impl Triangle {
         &mut self.entries[i * self.stride..][i..self.order]
     }
 
-    #[inline(always)]
-    pub(super) fn padded_row_mut(&mut self, i: usize) -> &mut [f64] {
-        &mut self.entries[i * self.stride..][..self.stride]
-    }
-
     /// An entry of the symmetric matrix.
     pub(crate) fn symmetric(&self, i: usize, j: usize) -> f64 {
         self.row(i.min(j))[i.abs_diff(j)]

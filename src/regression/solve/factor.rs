@@ -3,11 +3,12 @@
 use super::curvature::Curvature;
 use super::problem::Problem;
 use super::rank::{Candidate, ColumnBasis};
-use crate::kernel::data::gram::gram;
+use crate::kernel::data::gram::{Targets, bordered_gram};
 use crate::kernel::data::panels::Lane;
-use crate::kernel::data::{householder, triangle::Triangle};
+use crate::kernel::data::{Pick, householder, triangle::Triangle};
 use crate::kernel::vector;
 use alloc::{vec, vec::Vec};
+use core::{mem::take, ops::Range};
 
 /// A Gram matrix is believed only if its least eigenvalue is this far above its rounding: in `f32`, and in `f64`.
 const LEAST_SINGLE: f64 = 1e-4;
@@ -35,6 +36,9 @@ pub(super) struct Factor {
     pub(super) least: f64,
     /// The share of an error that rounding in the factor leaves after a Newton step.
     pub(super) residue: f64,
+    /// For least squares on large data: the standardized coefficients that solve the normal equations, as exactly as
+    /// their products allow. A fit that starts there saves a pass.
+    pub(super) estimate: Option<Vec<f64>>,
 }
 
 /// A Hessian to factor.
@@ -122,7 +126,14 @@ impl Hessian<'_> {
 
     fn factor(self, triangle: Triangle, basis: Option<ColumnBasis>, residue: impl Fn(f64) -> f64) -> Factor {
         let least = triangle.least_eigenvalue();
-        Factor { triangle, basis, scale: self.curvature.scaling.scale.clone(), least, residue: residue(least) }
+        Factor {
+            triangle,
+            basis,
+            scale: self.curvature.scaling.scale.clone(),
+            least,
+            residue: residue(least),
+            estimate: None,
+        }
     }
 
     fn cholesky(self, least: f64) -> Option<Factor> {
@@ -139,20 +150,37 @@ impl Hessian<'_> {
 
     /// From products in `U`, unless an eigenvalue is `least` or less.
     fn cholesky_in<U: Lane>(self, least: f64) -> Option<Factor> {
-        let (Self { problem, curvature }, scaling) = (self, &self.curvature.scaling);
-        let mut hessian =
-            problem.normal_equations.as_ref().map(|kept| kept.rescaled(&scaling.scale)).unwrap_or_else(|| {
-                // Products of order 1 stay within the range of `f32`, whatever the number of rows.
-                let share = problem.rows / curvature.moments.weight;
-                let mut sums = gram::<U>(problem.samples.x, curvature.weights(problem), share, scaling.units());
-                problem.communicator.sum(sums.storage_mut());
-                vector::scale(sums.storage_mut(), problem.rows.recip());
-                sums
-            });
+        let (problem, scaling) = (self.problem, &self.curvature.scaling);
+        let kept = problem.normal_equations.as_ref().map(|kept| kept.rescaled(&scaling.scale));
+        let (mut hessian, right_side) = kept.map_or_else(|| self.products::<U>(), |kept| (kept, None));
         (0..hessian.order()).for_each(|j| hessian.row_mut(j)[0] += scaling.diagonal_root(problem, j).powi(2));
         hessian.row_mut(problem.count())[0] = 1.0;
         let factor = self.factor(hessian.cholesky(least)?, None, |least| 4.0 * U::PRECISION / least);
-        (factor.least > least).then_some(factor)
+        let estimate = right_side.map(|side| factor.solve(&side)).filter(|point| vector::norm(point).is_finite());
+        (factor.least > least).then_some(Factor { estimate, ..factor })
+    }
+
+    /// The Gram matrix and, where an [estimate](Factor::estimate) is wanted, the right side of the normal equations.
+    fn products<U: Lane>(self) -> (Triangle, Option<Vec<f64>>) {
+        let (Self { problem, curvature }, samples, count) = (self, self.problem.samples, self.problem.count());
+        let centre = if problem.settings.has_intercept { problem.targets.mean[0] * samples.y_scale } else { 0.0 };
+        let spread = problem.spread(&problem.targets, 0) * samples.y_scale;
+        let is_estimated =
+            problem.is_least_squares() && !problem.is_small() && problem.offset_size == 0.0 && spread.is_normal();
+        // Products of order 1 stay within the range of `f32`, whatever the number of rows and the targets' units.
+        let (share, scale) = (problem.rows / curvature.moments.weight, spread.recip());
+        let standardized = |rows: Range<usize>, targets: &mut [f64]| {
+            samples.y.read(&Pick::Range(rows), samples.y_scale, targets);
+            targets.iter_mut().for_each(|target| *target = (*target - centre) * scale);
+        };
+        let targets = is_estimated.then_some::<Targets>(&standardized);
+        let mut sums =
+            bordered_gram::<U>(samples.x, curvature.weights(problem), share, curvature.scaling.units(), targets);
+        problem.communicator.sum(sums.storage_mut());
+        vector::scale(sums.storage_mut(), problem.rows.recip());
+        let right_side =
+            is_estimated.then(|| (0..=count).map(|j| spread * take(&mut sums.row_mut(j)[count - j])).collect());
+        (sums, right_side)
     }
 
     /// The columns of a matrix with the same products as the weighted data: their QR factor, or themselves if that

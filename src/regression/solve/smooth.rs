@@ -52,7 +52,7 @@ fn solve_by(method: Method, problem: &Problem, warm: &mut WarmStart) -> Result<S
         *was == method && (method == Method::Lasso || (*l2 > 0.0) == (problem.settings.l2 > 0.0))
     });
     let is_warm = model.is_some();
-    let start = if is_warm { last.entries.clone() } else { flat_entries(problem, first_intercept(problem)) };
+    let mut start = if is_warm { last.entries.clone() } else { flat_entries(problem, first_intercept(problem)) };
     if is_stale {
         last = Evaluation::default();
     }
@@ -65,6 +65,9 @@ fn solve_by(method: Method, problem: &Problem, warm: &mut WarmStart) -> Result<S
             Model { hessian: Hessian::new(method, problem, &curvature), curvature }
         }
     };
+    if !is_warm && let Some(estimate) = model.hessian.factor().and_then(|factor| factor.estimate.as_ref()) {
+        vector::axpby(&mut start, 1.0, 1.0, &model.curvature.scaling.entries(problem, estimate));
+    }
     let is_stale = is_warm || problem.offset_size > 0.0;
     let mut optimum = Newton::new(problem, &objective, &mut model, method).minimize(&start, is_stale)?;
     if let Some(lower) = leave_saddle(problem, &objective, &optimum) {
