@@ -33,7 +33,7 @@ impl Triangle {
                 for j in block.end..order {
                     panels.column_mut(j).zip(block.clone()).for_each(|(out, i)| *out = entries[i * stride + j]);
                 }
-                panels.add_products(BLOCK, block.end, -1.0, &mut self);
+                panels.add_products(BLOCK, block.end, -1.0, &mut self, None);
             }
         }
         Some(self)

@@ -3,7 +3,7 @@
 use super::lines::{GROUP, LANES, Tile, load, split};
 use super::moments::{Sums, terms};
 use super::panels::{Lane, Packed, Panels, store};
-use super::prefetch::{hint, prefetch};
+use super::prefetch::{Upcoming, hint, prefetch};
 use super::{Pick, Rows, TILE, Units, for_each, for_each_chunk, tiles};
 use crate::kernel::vectorized;
 use crate::parameters::{Scalar, first_non_finite};
@@ -225,6 +225,10 @@ impl<T: Scalar> Rows for Dense<'_, T> {
             // The processor follows the rest of a long row by itself.
             rows.iter().for_each(|&i| prefetch(&self.line(i)[..self.columns.min(128)]));
         }
+    }
+
+    fn rows_after(&self, row: usize, count: usize) -> Option<Upcoming> {
+        self.by_rows.then(|| Upcoming::new(self.line(row).as_ptr_range().end, count * self.columns))
     }
 
     fn add_scores(&self, pick: &Pick, centre: &[f64], coefficients: &[f64], scores: &mut [f64]) {

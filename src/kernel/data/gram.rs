@@ -45,7 +45,7 @@ pub(crate) fn bordered_gram<U: Lane>(
         for tile in tiles(rows, ROWS) {
             let roots = roots(weights, share, tile.clone(), &mut buffer);
             x.pack(tile.start, roots, units, U::packed(&mut panels));
-            panels.add_products(tile.len(), 0, 1.0, &mut sum);
+            panels.add_products(tile.len(), 0, 1.0, &mut sum, x.rows_after(tile.end - 1, ROWS));
             if let Some(targets) = targets {
                 targets(tile.clone(), &mut read[..tile.len()]);
                 weighted.iter_mut().zip(read.iter().zip(roots)).for_each(|(out, (t, root))| *out = U::narrow(t * root));
@@ -69,7 +69,7 @@ pub(crate) fn row_products(x: &dyn Rows, units: Units) -> Triangle {
                 copy.iter_mut().for_each(|entry| *entry -= centre);
                 panels.write_rows(simd, k, [copy], [units.scale[j]], Units { centre: &zeros, scale: &ones });
             });
-            panels.add_products(tile.len(), 0, 1.0, &mut sum);
+            panels.add_products(tile.len(), 0, 1.0, &mut sum, None);
         }
         sum
     };

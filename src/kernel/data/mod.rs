@@ -34,6 +34,7 @@ use alloc::{boxed::Box, vec::Vec};
 use columns::SparseColumns;
 use core::ops::Range;
 use panels::Packed;
+use prefetch::Upcoming;
 
 /// The most rows in a tile. It stays in cache between its scores and its gradient.
 pub(crate) const TILE: usize = 512;
@@ -85,6 +86,10 @@ pub(crate) trait Rows: Sync {
     fn gaps(&self) -> Option<&[bool]>;
     /// Starts to fetch these rows.
     fn prefetch(&self, _rows: &[usize]) {}
+    /// The memory of the `count` rows after this one, if they are likely to follow it without a gap.
+    fn rows_after(&self, _row: usize, _count: usize) -> Option<Upcoming> {
+        None
+    }
     /// `scores += (X - centre)·coefficients`.
     fn add_scores(&self, pick: &Pick, centre: &[f64], coefficients: &[f64], scores: &mut [f64]);
     /// `gradient += (X - centre)ᵀ·slopes`.

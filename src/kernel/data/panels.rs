@@ -1,12 +1,15 @@
 //! A tile of data, centred, scaled and packed for products of its columns.
 
 use super::lines::{GROUP, LANES, load, split};
-use super::prefetch::{distant_hint, hint};
+use super::prefetch::{Upcoming, hint};
 use super::triangle::Triangle;
 use crate::kernel::vectorized;
 use crate::parameters::Scalar;
 use alloc::{vec, vec::Vec};
 use fearless_simd::{f32x16, f64x8, prelude::*};
+
+/// The columns whose products with a panel are summed at once, in registers of less than a cache line.
+const NARROW: usize = 4;
 
 /// The map x ↦ (x - centre)·scale, for each column.
 #[derive(Clone, Copy, Debug)]
@@ -152,10 +155,20 @@ impl<U: Lane> Panels<U> {
     }
 
     /// `out += sign·PᵀP` for the first `rows` rows P, from column `first` on, which starts a panel.
-    pub(super) fn add_products(&self, rows: usize, first: usize, sign: f64, out: &mut Triangle) {
+    /// Memory would be idle meanwhile, so each row of each block fetches a part of what is `upcoming`.
+    pub(super) fn add_products(
+        &self,
+        rows: usize,
+        first: usize,
+        sign: f64,
+        out: &mut Triangle,
+        upcoming: Option<Upcoming>,
+    ) {
         let panels = first / U::WIDTH..self.columns.div_ceil(U::WIDTH);
+        let blocks = (self.columns - first) * (panels.len() + 1) / (2 * NARROW);
+        let upcoming = upcoming.unwrap_or(Upcoming::new(self.memory.as_ptr(), 0)).first_of(rows * blocks);
         vectorized!(simd => {
-            let mut block = Block { simd, panels: self, rows, first, sign, out };
+            let mut block = Block { simd, panels: self, rows, first, sign, out, upcoming };
             // With 32 registers of a whole line each, 24 of them hold sums.
             if block.has_wide_registers() {
                 let whole = panels.start + panels.len() % 3;
@@ -165,7 +178,7 @@ impl<U: Lane> Panels<U> {
                 }
             } else {
                 for panel in panels {
-                    block.sweep::<4, 1>(panel);
+                    block.sweep::<NARROW, 1>(panel);
                 }
             }
         });
@@ -189,6 +202,7 @@ struct Block<'a, S, U> {
     first: usize,
     sign: f64,
     out: &'a mut Triangle,
+    upcoming: Upcoming,
 }
 
 impl<S: Simd, U: Lane> Block<'_, S, U> {
@@ -200,7 +214,7 @@ impl<S: Simd, U: Lane> Block<'_, S, U> {
     /// The products of `N` panels from `panel` on with all the columns up to their end, `M` columns at a time.
     #[inline(always)]
     fn sweep<const M: usize, const N: usize>(&mut self, panel: usize) {
-        let (simd, panels) = (self.simd, self.panels);
+        let (simd, panels, is_wide, mut upcoming) = (self.simd, self.panels, self.has_wide_registers(), self.upcoming);
         let lines = |panel: usize| &U::lines(&panels.memory[panels.index(0, panel * U::WIDTH)..])[..self.rows];
         let mut right = [&[][..]; N];
         for n in 0..N {
@@ -214,7 +228,12 @@ impl<S: Simd, U: Lane> Block<'_, S, U> {
                     hint(entries.as_ptr().wrapping_add((column + m) * stride + line * LANES));
                 }
             }
-            let sums = products::<S, U, M, N>(simd, lines(column / U::WIDTH), column % U::WIDTH, right);
+            let left = lines(column / U::WIDTH);
+            if is_wide {
+                // These use up a panel so fast that the next, which follows it in memory, is more urgent.
+                upcoming = Upcoming::new(left.as_ptr_range().end, 1);
+            }
+            let sums = products::<S, U, M, N>(simd, left, column % U::WIDTH, right, &mut upcoming);
             for m in 0..M {
                 let out = &mut entries[(column + m) * stride..][..N * U::WIDTH];
                 let out = out.as_chunks_mut::<LANES>().0;
@@ -227,6 +246,7 @@ impl<S: Simd, U: Lane> Block<'_, S, U> {
                 }
             }
         }
+        self.upcoming = upcoming;
     }
 }
 
@@ -238,6 +258,7 @@ fn products<S: Simd, U: Lane, const M: usize, const N: usize>(
     left: &[U::Line],
     lane: usize,
     right: [&[U::Line]; N],
+    upcoming: &mut Upcoming,
 ) -> [[U::Vector<S>; N]; M] {
     let (zero, lane, mut rows) = (U::Vector::<S>::splat(simd, U::zero()), lane.min(U::WIDTH - M), left.len());
     for n in 0..N {
@@ -245,8 +266,7 @@ fn products<S: Simd, U: Lane, const M: usize, const N: usize>(
     }
     let mut sums = [[zero; N]; M];
     for row in 0..rows {
-        // The next panel on the left follows this one in memory.
-        distant_hint(left.as_ptr().wrapping_add(rows + row));
+        upcoming.fetch_and_advance();
         let (factors, mut vectors) = (&left[row].as_ref()[lane..lane + M], [zero; N]);
         for n in 0..N {
             vectors[n] = U::Vector::<S>::load_array_ref(simd, &right[n][row]);
