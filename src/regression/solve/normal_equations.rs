@@ -1,7 +1,7 @@
 //! The Hessian of a least-squares problem, kept for a path of fits: it gives their factors, and most of their gradients.
 
-use crate::kernel::data::gram::gram;
-use crate::kernel::data::pass::{Samples, transposed_product};
+use crate::kernel::data::gram::bordered_gram;
+use crate::kernel::data::pass::Samples;
 use crate::kernel::data::{Units, triangle::Triangle};
 use crate::kernel::vector;
 use alloc::vec::Vec;
@@ -26,12 +26,8 @@ impl NormalEquations {
     /// `weight` is that of all rows, and `units` has a last scale of 1.
     pub(super) fn new(samples: Samples, weight: f64, units: Units) -> Self {
         let (Samples { x, weights, .. }, count) = (samples, samples.x.columns());
-        let mut products = gram::<f64>(x, weights, weight.recip(), units);
-        // A centre is rounded, so its column keeps a slight mean.
-        let shares: Vec<f64> = (0..x.rows()).map(|i| weights.map_or(1.0, |weights| weights[i]) / weight).collect();
-        for (j, mean) in transposed_product(x, units.centre, &shares).into_iter().enumerate() {
-            products.row_mut(j)[count - j] = mean * units.scale[j];
-        }
+        // A centre is rounded, so its column keeps a slight mean: its product with ones.
+        let mut products = bordered_gram::<f64>(x, weights, weight.recip(), units, Some(&|_, ones| ones.fill(1.0)));
         products.row_mut(count)[0] = 1.0;
         Self { products, scale: units.scale.to_vec() }
     }
