@@ -62,12 +62,17 @@ impl Move {
     }
 }
 
+/// The first box, in which all entries are free and none has flipped.
+#[inline(never)]
+fn open_box<T: Scalar>((lower, upper): (&[T], &[T])) -> ([Vec<T>; 2], Vec<bool>, Vec<usize>) {
+    ([lower.to_vec(), upper.to_vec()], vec![true; lower.len()], Vec::with_capacity(lower.len()))
+}
+
 impl<P: Parameters<Scalar = T>, T: Scalar> ActiveSet<P> {
     fn new(penalty: &Penalty, x: &mut P) -> Result<Self> {
-        let (n, terms) =
-            (x.entries().len(), Terms::new(penalty.bounds.as_ref(), penalty.l1.as_ref(), x.entries_mut())?);
-        let (low, high) = (terms.bounds().0.to_vec(), terms.bounds().1.to_vec());
-        Ok(Self { terms, low, high, reduced: x.clone(), free: vec![true; n], flipped: Vec::with_capacity(n) })
+        let terms = Terms::new(penalty.bounds.as_ref(), penalty.l1.as_ref(), x.entries_mut())?;
+        let ([low, high], free, flipped) = open_box(terms.bounds());
+        Ok(Self { terms, low, high, reduced: x.clone(), free, flipped })
     }
 
     pub(crate) fn bounds(&self) -> (&[T], &[T]) {
@@ -130,6 +135,7 @@ impl<P: Parameters<Scalar = T>, T: Scalar> ActiveSet<P> {
     }
 
     /// Centres the set on `x`, and returns the norm of the smallest subgradient.
+    #[inline(never)]
     pub(crate) fn reduce(&mut self, x: &[T], gradient: &[T]) -> f64 {
         let outputs = [self.reduced.entries_mut(), &mut self.low, &mut self.high];
         let ((lower, upper), weights) = (self.terms.bounds(), self.terms.weights());

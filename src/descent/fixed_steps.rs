@@ -94,7 +94,7 @@ pub(super) fn take_fixed_steps<F: Differentiable + ?Sized, D: Direction<F::Point
     if const { needs_drop::<F::Point>() } {
         return take_steps(current, buffers);
     }
-    let (mut own_current, mut own_buffers) = (current.clone(), buffers.clone());
+    let (mut own_current, mut own_buffers) = (current.clone(), LineBuffers::new(&buffers.trial.x));
     let exit = take_steps(&mut own_current, &mut own_buffers);
     (*current, *buffers) = (own_current, own_buffers);
     exit

@@ -32,7 +32,6 @@ pub(super) fn rounding<T: Scalar>(value: f64) -> f64 {
 }
 
 /// The vectors that lines reuse.
-#[derive(Clone)]
 pub(super) struct LineBuffers<P> {
     pub(super) direction: P,
     /// The latest trial. After a step, its `x` is the previous point.

@@ -4,6 +4,7 @@ use super::annealing::Annealing;
 use super::{Path, Step, Trial};
 use crate::archive::Archive;
 use crate::error::{Interrupt, Result, require};
+use core::ops::ControlFlow;
 use num_traits::Float;
 
 /// Enough to cross the whole range of `f64` and then close in.
@@ -43,54 +44,83 @@ impl Wolfe {
         Self { decrease, curvature }
     }
 
+    /// It makes trials in one place, since each place gets its own copy of the objective's code.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn search<F: ?Sized>(&self, path: &mut impl Path<F>, first: f64) -> Result<Option<f64>, Interrupt> {
-        match path.trial(first)? {
-            Some(trial) if trial.decreases(self.decrease) && self.is_flat(&trial) => Ok(Some(first)),
-            Some(trial) => self.bracket(path, trial),
-            None => Ok(None),
+        let (mut size, mut bracket) = (first, None);
+        while let Some(trial) = path.trial(size)? {
+            if bracket.is_none() && trial.decreases(self.decrease) && self.is_flat(&trial) {
+                return Ok(Some(size));
+            }
+            match bracket.get_or_insert_with(|| Bracket::new(trial.origin())).narrow(self, trial) {
+                ControlFlow::Continue(next) => size = next,
+                ControlFlow::Break(found) => return Ok(found),
+            }
         }
+        Ok(bracket.and_then(|bracket| bracket.best()))
     }
 
     #[inline(always)]
     fn is_flat(&self, trial: &Trial) -> bool {
         trial.bent || trial.slope.abs() <= -self.curvature * trial.start_slope
     }
+}
 
-    /// Keeps a minimum between `low`, where φ falls, and `high`.
-    fn bracket<F: ?Sized>(&self, path: &mut impl Path<F>, mut trial: Trial) -> Result<Option<f64>, Interrupt> {
-        let (mut low, mut high, mut lowest) = (trial.origin(), None, trial.origin());
-        let (mut leap, mut polishing) = (4.0, 0);
-        for trials in 0..MOST_TRIALS {
-            let acceptable = trial.decreases(self.decrease) && (trial.tie || low.tie || trial.change <= low.change);
-            // A slope that interpolation cannot flatten is a kink. Landing on it would jam the next step,
-            // whereas a step across it teaches a quasi-Newton direction to follow it (Lewis and Overton, 2013).
-            let has_crossed = trials >= SMOOTH_TRIALS && trial.slope > 0.0;
-            if acceptable && (self.is_flat(&trial) || has_crossed) {
-                return Ok(Some(trial.size));
-            }
-            if acceptable && !trial.tie && trial.change < lowest.change {
-                lowest = trial;
-            }
-            let behind = low;
-            if acceptable && trial.slope < 0.0 {
-                low = trial;
-            } else {
-                high = Some(trial);
-            }
-            let size = match high {
-                None => extrapolate(&behind, &low, &mut leap),
-                Some(high) => {
-                    polishing += usize::from(trial.tie || (lowest.size > 0.0 && high.size < 2.0 * low.size));
-                    zoom(&low, &high, &mut leap)
-                }
-            };
-            let is_new = size > low.size && high.is_none_or(|high| size < high.size);
-            let next = if is_new && polishing <= MOST_POLISHING { path.trial(size)? } else { None };
-            let Some(next) = next else { break };
-            trial = next;
+/// Keeps a minimum between `low`, where φ falls, and `high`.
+struct Bracket {
+    low: Trial,
+    high: Option<Trial>,
+    lowest: Trial,
+    leap: f64,
+    trials: usize,
+    polishing: usize,
+}
+
+impl Bracket {
+    #[inline]
+    fn new(origin: Trial) -> Self {
+        Self { low: origin, high: None, lowest: origin, leap: 4.0, trials: 0, polishing: 0 }
+    }
+
+    /// The size to settle for, if none meets both conditions.
+    #[inline]
+    fn best(&self) -> Option<f64> {
+        (self.lowest.size > 0.0).then_some(self.lowest.size)
+    }
+
+    /// Takes in a trial, and gives the next size to try or the result of the search.
+    fn narrow(&mut self, wolfe: &Wolfe, trial: Trial) -> ControlFlow<Option<f64>, f64> {
+        let Self { low, high, lowest, leap, trials, polishing } = self;
+        let acceptable = trial.decreases(wolfe.decrease) && (trial.tie || low.tie || trial.change <= low.change);
+        // A slope that interpolation cannot flatten is a kink. Landing on it would jam the next step,
+        // whereas a step across it teaches a quasi-Newton direction to follow it (Lewis and Overton, 2013).
+        let has_crossed = *trials >= SMOOTH_TRIALS && trial.slope > 0.0;
+        if acceptable && (wolfe.is_flat(&trial) || has_crossed) {
+            return ControlFlow::Break(Some(trial.size));
         }
-        Ok((lowest.size > 0.0).then_some(lowest.size))
+        if acceptable && !trial.tie && trial.change < lowest.change {
+            *lowest = trial;
+        }
+        let behind = *low;
+        if acceptable && trial.slope < 0.0 {
+            *low = trial;
+        } else {
+            *high = Some(trial);
+        }
+        let size = match high {
+            None => extrapolate(&behind, low, leap),
+            Some(high) => {
+                *polishing += usize::from(trial.tie || (lowest.size > 0.0 && high.size < 2.0 * low.size));
+                zoom(low, high, leap)
+            }
+        };
+        *trials += 1;
+        let is_new = size > low.size && high.is_none_or(|high| size < high.size);
+        if is_new && *polishing <= MOST_POLISHING && *trials < MOST_TRIALS {
+            ControlFlow::Continue(size)
+        } else {
+            ControlFlow::Break(self.best())
+        }
     }
 }
 

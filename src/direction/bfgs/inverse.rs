@@ -74,9 +74,7 @@ impl<P: Parameters> Inverse<P> {
             return;
         }
         if !core::mem::replace(scaled, true) {
-            // Until the matrix has a scale, y·Hy may be out of range.
-            matrix.product(product, 1.0 / sy, y);
-            vector::scale(matrix.storage(), margin / vector::dot(y, product));
+            rescale(matrix, secant.ends(), margin, sy);
         }
         update(matrix, Update { s, y, sy, product });
     }
@@ -113,6 +111,15 @@ fn fill<T: Scalar>(matrix: &mut Symmetric, x: &[T], gradient: &[T], first_matrix
         let size = magnitudes.relative(entry);
         matrix.set(i, i, first_matrix.unwrap_or(size * size));
     }
+}
+
+/// Scales the first matrix, which is diagonal, to `margin` times what the step between these `ends` suggests.
+#[inline(never)]
+fn rescale<T: Scalar>(matrix: &mut Symmetric, [.., after, before]: [&[T]; 4], margin: f64, sy: f64) {
+    let changes = after.iter().zip(before).map(|(&after, &before)| (after - before).widen());
+    // Until the matrix has a scale, y·Hy may be out of range.
+    let ratio: f64 = changes.enumerate().map(|(i, y)| y * (matrix.get(i, i) * (y / sy))).sum();
+    vector::scale(matrix.storage(), margin / ratio);
 }
 
 /// Turns `out` = Hg into the product with the inverse of the Hessian's free rows and columns,
