@@ -174,6 +174,7 @@ pub(crate) fn exchange<P: Parameters>(a: &mut P, b: &mut P) {
 }
 
 pub(crate) fn widened<P: Parameters>(point: &P) -> Vec<f64> {
+    #[inline(never)]
     fn widen<T: Scalar>(entries: &[T]) -> Vec<f64> {
         entries.iter().map(|entry| entry.widen()).collect()
     }
