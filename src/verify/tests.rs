@@ -109,14 +109,14 @@ fn a_tail_is_an_asymptote_and_a_hinge_is_not() {
 
 #[test]
 fn a_valley_that_bends_is_an_asymptote_only_if_its_floor_falls() {
-    // The floor is xy = 1, and is higher by `tail`/x.
+    // The floor is xy = 1, and is higher by `tail`/(1 + x²).
     for (tail, is_asymptote) in [(1.0, true), (0.0, false)] {
         let f = |x: &[f64], g: &mut [f64]| {
-            let gap = x[0] * x[1] - 1.0;
-            g.copy_from_slice(&[2.0 * gap * x[1] - tail / (x[0] * x[0]), 2.0 * gap * x[0]]);
-            1.0 + gap * gap + tail / x[0]
+            let (gap, rest) = (x[0] * x[1] - 1.0, 1.0 / (1.0 + x[0] * x[0]));
+            g.copy_from_slice(&[2.0 * gap * x[1] - 2.0 * tail * x[0] * rest * rest, 2.0 * gap * x[0]]);
+            1.0 + gap * gap + tail * rest
         };
-        match verdict(f, &[1.0, 2.0], &[1e17, 1e-17]) {
+        match verdict(f, &[1.0, 2.0], &[1e9, 1e-9]) {
             Ok(Verdict::Asymptote) => assert!(is_asymptote),
             Ok(Verdict::Minimum(_)) => assert!(!is_asymptote),
             _ => panic!("neither, for a tail of {tail}"),
