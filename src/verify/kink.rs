@@ -40,7 +40,7 @@ const GOLDEN_SECTION: f64 = 0.381_966;
 pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Sample, Interrupt> {
     // What probes have taken for noise may have been the kinks themselves.
     let mut base = space.centre().clone();
-    let noise = space.noise().min(STRIDE * space.jitter(&base)?);
+    let noise = space.noise().min(2.0 * space.jitter(&base)?);
     let Some(slope) = slope_of_kinks(space, noise)? else { return Ok(base) };
     // A variable whose size is far too large would set a spread that hides all the others.
     let value = space.candidate().value.abs();
@@ -53,7 +53,7 @@ pub(super) fn descend_kinks(space: &mut Neighbourhood) -> Result<Sample, Interru
         let mut sampler = Sampler::new(space, slope, spread);
         let is_minimum = descend(space, &mut sampler, &mut base)?;
         // Rounding may leave both the value and some direction with only a few digits.
-        let is_vague = (spread..spread / COARSEST).contains(&value) && sampler.reach(space) > COARSEST;
+        let is_vague = (spread..STRIDE * spread / COARSEST).contains(&value) && sampler.reach(space) > COARSEST;
         if base.change < -half {
             return Ok(base);
         } else if is_minimum && spread <= coarsest && !is_vague {

@@ -218,10 +218,13 @@ fn audit(space: &mut Neighbourhood, first: &Probe) -> Result<f64, Interrupt> {
             break;
         }
         if (probe.excess() / (rate * travelled) - 1.0).abs() > 0.25 + probe.curvature.abs() / (rate * size).abs() {
-            // Part of the value may move in stairs of about this height. If so, a table shows them.
-            let (height, centre) = ((rate * size / AUDIT_STRIDE).abs(), space.centre().clone());
-            let shown = if streak > 0 { space.measure_noise(&centre, &probe.step, 0.1, 0.1)? } else { 0.0 };
-            return Ok(height.min(UNEVEN_STAIRS * shown));
+            // Part of the value moves in stairs of about this height, unless a differenced gradient is to blame.
+            let (height, centre) =
+                (if streak > 0 { (rate * size / AUDIT_STRIDE).abs() } else { 0.0 }, space.centre().clone());
+            if height > 0.0 && space.is_differenced() {
+                return Ok(height.min(UNEVEN_STAIRS * space.measure_noise(&centre, &probe.step, 0.1, 0.1)?));
+            }
+            return Ok(height);
         }
         (streak, size) = (streak + 1, size * AUDIT_STRIDE);
     }

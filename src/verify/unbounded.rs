@@ -9,6 +9,7 @@ use num_traits::Float;
 const END_OF_RANGE: f64 = 1e-3;
 /// Noise of this share of the whole fall hides whether the value goes on falling.
 const SWALLOWED: f64 = 1e-3;
+const SWALLOWED_IF_STRAIGHT: f64 = 1e-4;
 /// A value has a limit if it was settled over this share of the exponents. A logarithm is so over a fifth of that.
 const SETTLED_RANGE: f64 = 0.05;
 
@@ -40,7 +41,16 @@ pub(super) fn is_swallowed(space: &mut Neighbourhood, is_blocked: bool) -> Resul
         let noise = space.jitter(&space.centre().clone())?;
         space.add_noise(noise);
     }
-    is_lost_in_noise(space)
+    // Less noise will do where the value has fallen in proportion to the distance, as it does towards no bowl.
+    let way = difference(&space.start(), &space.centre().x);
+    let is_straight = (SWALLOWED_IF_STRAIGHT..SWALLOWED).contains(&(space.noise() / depth))
+        && has_run_off(space)
+        && (0.45..0.55).contains(&(space.look(0.5, &way)?.change / space.fall()));
+    Ok(is_straight || is_lost_in_noise(space)?)
+}
+
+fn has_run_off(space: &Neighbourhood) -> bool {
+    space.centre().x.iter().zip(space.start()).any(|(x, start)| SWALLOWED * x.abs() > start.abs())
 }
 
 /// Whether the value has fallen by far more than it had, and did not settle while x still had far to go.
@@ -59,10 +69,9 @@ fn has_outrun_start(space: &Neighbourhood) -> bool {
 
 /// Whether the run has gone to where the noise is far greater than at its start, and counts beside its value.
 pub(super) fn is_lost_in_noise(space: &mut Neighbourhood) -> Result<bool, Interrupt> {
-    let has_run_off = space.centre().x.iter().zip(space.start()).any(|(x, start)| SWALLOWED * x.abs() > start.abs());
     let value = space.candidate().value.abs();
     let scale = if value > space.levels().visible { value } else { space.scale() };
-    if !(has_run_off && space.fall() > 0.0 && space.noise() >= SWALLOWED * scale) {
+    if !(has_run_off(space) && space.fall() > 0.0 && space.noise() >= SWALLOWED * scale) {
         return Ok(false);
     }
     // A loss that is as noisy at the start has not fallen at all. A start at exactly zero may hide that.

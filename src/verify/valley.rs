@@ -108,7 +108,7 @@ pub(super) fn follow(
     let mut bracket = Bracket::new(shortest, longest);
     // Each point has its size: how far along the valley it is, as a multiple of `direction`.
     let (mut level, mut beyond) = ((0.0, space.centre().clone()), None::<(f64, Sample)>);
-    let first = (space.first_share() / unit).max(shortest);
+    let first = (space.first_share() / unit).min(1.0).max(shortest);
     let (mut size, mut tangent, mut most_growth) = (first, direction.to_vec(), f64::INFINITY);
     let mut noise = space.noise().max(residue);
     loop {
@@ -226,8 +226,14 @@ pub(super) fn fall(
 ) -> Result<Option<Sample>, Interrupt> {
     // Far out, a fall with no slope to it is the work of underflow or overflow.
     let is_near = space.length(&space.offset(&sample.x)) <= NEAR;
-    let is_real =
-        space.differentiate(&mut sample)? && (is_near || vector::dot(&sample.gradient, step) < sample.change / 16.0);
+    if !space.differentiate(&mut sample)? {
+        return Ok(None);
+    }
+    let mut is_real = is_near || vector::dot(&sample.gradient, step) < sample.change / 16.0;
+    if !is_real && space.is_differenced() {
+        // Differences can miss a slope that values show.
+        is_real = (0.1..0.9).contains(&(space.look(0.5, &space.offset(&sample.x))?.change / sample.change));
+    }
     (is_real && space.is_lower(&sample)?).then(|| extend(space, across, sample)).transpose()
 }
 

@@ -18,8 +18,6 @@ const NARROWER: f64 = 16.0;
 const MANY_STAIRS: f64 = 1e4;
 /// Beside a kink, the slope changes by less than this share of what it does across.
 const STRAIGHT: f64 = 0.02;
-/// Among many kinks, it often changes by less than this share. Along a parabola it changes evenly.
-const UNEVEN: f64 = 0.25;
 /// Fewer moves than this would too often all leave the rounding as it was.
 const JITTERS: usize = 3;
 
@@ -114,15 +112,17 @@ impl Neighbourhood<'_> {
                 Ok(change)
             };
             let noise = noise::estimate(&mut change, shortest, longest)?;
-            Ok::<_, Interrupt>(if may_be_kinks && shows_kinks(table) { 0.0 } else { noise })
+            Ok::<_, Interrupt>((noise, may_be_kinks && is_convex(table)))
         };
-        let noise = estimate(shortest)?;
-        if !(is_wide && noise > coarse) {
+        let (noise, may_be_kinks) = estimate(shortest)?;
+        if !(noise > 0.0 && (may_be_kinks || (is_wide && noise > coarse))) {
             return Ok(noise);
         }
-        // A wide table may span a feature. Unlike noise, that is all but gone from a narrower one.
-        let narrower = estimate(shortest / NARROWER)?;
-        Ok(if narrower < noise / (NARROWER * NARROWER) { narrower } else { noise })
+        // A table may span a feature, or kinks. Unlike noise, the first is all but gone from a narrower one, and the
+        // second shrinks with it.
+        let narrower = estimate(shortest / NARROWER)?.0;
+        let shrinkage = if may_be_kinks { Float::sqrt(NARROWER) } else { NARROWER * NARROWER };
+        Ok(if narrower < noise / shrinkage { narrower } else { noise })
     }
 
     /// The noise at a sample that was reached by `step`. Away from the centre, terms can be far larger and cancel.
@@ -173,12 +173,12 @@ impl Neighbourhood<'_> {
     }
 }
 
-/// Whether values at these distances only ever turn upward, as no noise does, and unevenly, as no parabola does.
-fn shows_kinks(mut table: Vec<(f64, f64)>) -> bool {
+/// Whether values at these distances only ever turn upward.
+fn is_convex(mut table: Vec<(f64, f64)>) -> bool {
     table.sort_by(|a, b| a.0.total_cmp(&b.0));
     table.dedup();
     let slopes: Vec<f64> = table.windows(2).map(|pair| (pair[1].1 - pair[0].1) / (pair[1].0 - pair[0].0)).collect();
     let turns = || slopes.windows(2).map(|pair| pair[1] - pair[0]);
     let sharpest = turns().fold(0.0, f64::max);
-    turns().all(|turn| turn > -STRAIGHT * sharpest) && turns().filter(|&turn| turn < UNEVEN * sharpest).count() >= 3
+    turns().all(|turn| turn > -STRAIGHT * sharpest)
 }
