@@ -21,6 +21,8 @@ const SCALED: f64 = 3.0;
 /// No direction is measured, or stepped along, farther than these shares of a variable's size.
 const LONGEST_PROBE: f64 = 0.01;
 const LONGEST_STEP: f64 = 1.0;
+/// At this multiple of a probe's length, a parabola has risen far above any stair that the probe met.
+const FARTHER_OUT: f64 = 8.0;
 /// A point is on the floor when the model promises less than this share of its height.
 const ON_FLOOR: f64 = 1e-2;
 /// Within this multiple of the noise, a step may fail only because its gain does not show.
@@ -88,6 +90,7 @@ impl Corrector {
             let Some(model) = self.measure(space, &sample, rise)? else { break };
             is_on_floor = model.is_scaled && model.gain <= (ON_FLOOR * height).max(4.0 * noise);
             if is_on_floor {
+                is_on_floor = !space.is_differenced() || self.rises_farther_out(space, &sample, rise)?;
                 break;
             }
             let mut has_moved = false;
@@ -106,6 +109,18 @@ impl Corrector {
             (sample.change, is_on_floor) = (level, true);
         }
         Ok(Corrected { sample, noise, is_on_floor })
+    }
+
+    /// Whether the walls go on rising beyond probes that rose by `level`. A stair on each side passes for a parabola.
+    fn rises_farther_out(&self, space: &mut Neighbourhood, at: &Sample, level: f64) -> Result<bool, Interrupt> {
+        let size = FARTHER_OUT * Float::sqrt(level);
+        for (column, sign) in self.0.iter().flat_map(|column| [(column, 1.0), (column, -1.0)]) {
+            let is_wall = size * space.length(column) <= FARTHER_OUT * LONGEST_PROBE;
+            if is_wall && space.look_at(space.advance(&at.x, sign * size, column))?.change < at.change + level {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Measures the curvature at a sample, by probes that rise by about `level`, and makes the directions conjugate.

@@ -201,12 +201,15 @@ fn rise(
     noise: f64,
 ) -> Result<End, Interrupt> {
     let (way, levels) = (difference(&edge.x, &level.1.x), space.levels_above(noise));
-    let (mut share, mut change) = (1.0, edge.change);
-    while change > levels.visible && share * (size - level.0) > STRIDE * level.0.max(space.epsilon() * size) {
+    // One level look may be on the far side of a dip.
+    let (mut share, mut change, mut farther) = (1.0, edge.change, edge.change);
+    while change.max(farther) > levels.visible
+        && share * (size - level.0) > STRIDE * level.0.max(space.epsilon() * size)
+    {
         share /= STRIDE;
         let nearer = space.look_at(space.advance(&level.1.x, share, &way))?;
         let nearer = relax(space, across, nearer, &levels)?.0;
-        change = nearer.change;
+        farther = core::mem::replace(&mut change, nearer.change);
         if change < -levels.visible
             && let Some(lower) = fall(space, across, nearer, &scaled(share, &way))?
         {
