@@ -21,6 +21,8 @@ const SKEW_ERROR: f64 = 40.0;
 /// as a share of the variable's size or of the distance at which it would double the value.
 const CUBIC_ERROR: f64 = 50.0;
 const MOST_OF_GROSS: f64 = 0.25;
+/// A kink at the centre has twice this skew.
+const ROUGHLY_SMOOTH: f64 = 0.25;
 /// Each measurement of a pivot gains two or three digits in its direction.
 const MOST_MEASUREMENTS: usize = 8;
 /// Straight probes of a level valley that bends promise about the highest level for a doubling. This is a margin on
@@ -87,6 +89,14 @@ impl Model {
                         if space.centre().x[i] != 0.0 {
                             space.learn_size(i, probe.step[i]);
                         }
+                    }
+                    // However small it is, a variable that curves a value of other than zero has not vanished.
+                    let (x, value) = (space.centre().x[i], space.candidate().value);
+                    if probe.step[i].abs() <= x.abs()
+                        && (0.0..value.abs()).contains(&probe.curvature)
+                        && probe.skew(space) < ROUGHLY_SMOOTH
+                    {
+                        space.learn_size(i, space.first_share() * x);
                     }
                     model.is_kinked |= !is_one_sided && probe.is_kinked(space);
                     if model.is_kinked && stops_at_kink {

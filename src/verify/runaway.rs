@@ -62,19 +62,23 @@ pub(super) fn find(space: &mut Neighbourhood, model: &Model, survey: Survey) -> 
 fn judge(space: &mut Neighbourhood, i: usize, growth: f64, is_far: bool) -> Result<Option<Survey>, Interrupt> {
     let profile = Profile::new(space, i)?;
     let ahead = profile.trace(space, AHEAD)?;
-    let is_open = matches!(ahead.end, End::Level | End::Lost);
     let has_room = ahead.last.x[i] / space.centre().x[i] >= GROWN;
-    if let Some(lower) = ahead.lowest.filter(|lower| !(is_open && is_far && is_slight(space, lower))) {
+    // Far out, a rise that begins only after a doubling may be the corrector's own.
+    let is_open = matches!(ahead.end, End::Level | End::Lost) || (is_far && has_room);
+    let is_dismissed = |space: &Neighbourhood, lower: &Sample| is_open && is_far && is_slight(space, lower);
+    if let Some(lower) = ahead.lowest.filter(|lower| !is_dismissed(space, lower)) {
         return Ok(Some(Survey::Lower(lower)));
-    } else if !(is_open && (has_room || is_far)) {
+    } else if !(is_far || (is_open && has_room)) {
         return Ok(None);
     }
     let Trace { lowest, end, last } = profile.trace(space, 1.0 / (GROWN * growth))?;
     let is_asymptote = match (lowest, end) {
-        (Some(lower), _) if !(is_far && is_slight(space, &lower)) => return Ok(Some(Survey::Lower(lower))),
+        (Some(lower), _) if !is_dismissed(space, &lower) => return Ok(Some(Survey::Lower(lower))),
+        _ if !is_open => false,
         (None, End::Level | End::Edge) if has_room && !is_hidden(space, &last)? => false,
         (_, End::Tail) => true,
-        _ => is_far || (growth >= FAR && crosses_wall(space, &last.x, last.change)?),
+        _ if is_far || growth < AHEAD => is_far,
+        _ => crosses_wall(space, &last.x, last.change)? || crosses_wall(space, &ahead.last.x, ahead.last.change)?,
     };
     Ok(is_asymptote.then_some(Survey::Asymptote))
 }
