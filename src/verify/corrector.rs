@@ -46,8 +46,7 @@ impl Corrector {
     /// For the valley along which the variable `held` changes, with that valley's tangent at the centre.
     pub(super) fn new(space: &mut Neighbourhood, held: usize) -> Result<(Self, Vec<f64>), Interrupt> {
         let (centre, others) = (space.centre().clone(), partners(space, held)?);
-        let noise = space.jitter(&centre)?;
-        space.add_noise(noise);
+        space.add_jitter()?;
         let (share, level) = (Float::cbrt(space.epsilon()).powi(2), space.levels().least);
         let axis = |i: usize| {
             let mut axis = vec![0.0; space.len()];

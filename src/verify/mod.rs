@@ -108,13 +108,16 @@ pub(crate) fn extrapolate(
     may_bend: bool,
 ) -> Result<Option<Verdict>, Interrupt> {
     let space = &mut Neighbourhood::new(function, candidate);
+    let mut lower = go_on(space)?;
+    // A slope that values do not bear out may be lost in their rounding.
+    if lower.is_none() && space.looks() > 0 && unbounded::is_falling(space) {
+        space.add_jitter()?;
+    }
     if unbounded::is_swallowed(space, false)? {
         return Ok(Some(Verdict::Unbounded));
+    } else if lower.is_none() && may_bend {
+        lower = runaway::trace_ahead(space)?;
     }
-    let lower = match go_on(space)? {
-        None if may_bend => runaway::trace_ahead(space)?,
-        lower => lower,
-    };
     Ok(lower.map(|lower| Verdict::Slope(space.whole(&lower.x))))
 }
 

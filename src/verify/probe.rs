@@ -11,6 +11,9 @@ use num_traits::Float;
 const TOLERANCE: f64 = 0.05;
 /// Values have confirmed a bowl, so their noise is at most this share of its rise.
 const MOST_ROUNDING: f64 = 1e-3;
+/// Where the margin on rounding would hide this share of a value other than zero, it shrinks, down to this factor.
+const MOST_HIDDEN: f64 = 1e-6;
+const LEAST_MARGIN: f64 = 4.0;
 /// No stair is higher than this multiple of the first. What is, is a feature of the objective.
 const UNEVEN_STAIRS: f64 = 16.0;
 /// Terms that cancel leave stairs of up to so many units in their last place.
@@ -90,8 +93,12 @@ impl Probe {
         let rounding =
             |i: usize| (self.step[i] * self.gradient_change[i]).abs() * (epsilon * x[i] / self.step[i]).powi(2);
         let rounding: f64 = (0..x.len()).filter(|&i| self.step[i] != 0.0).map(rounding).sum();
+        let (mut noise, value) = (rounding / Float::cbrt(epsilon), space.candidate().value.abs());
+        if noise < value {
+            noise = noise.min((LEAST_MARGIN * rounding).max(MOST_HIDDEN * value));
+        }
         if self.is_bowl(space) {
-            space.add_noise((rounding / Float::cbrt(epsilon)).min(MOST_ROUNDING * self.curvature));
+            space.add_noise(noise.min(MOST_ROUNDING * self.curvature));
         }
     }
 

@@ -38,8 +38,7 @@ pub(super) fn is_swallowed(space: &mut Neighbourhood, is_blocked: bool) -> Resul
         return Ok(has_overflowed && has_outrun_start(space));
     }
     if is_blocked {
-        let noise = space.jitter(&space.centre().clone())?;
-        space.add_noise(noise);
+        space.add_jitter()?;
     }
     // Less noise will do where the value has fallen in proportion to the distance, as it does towards no bowl.
     let way = difference(&space.start(), &space.centre().x);

@@ -151,6 +151,13 @@ impl Neighbourhood<'_> {
         Ok(noise)
     }
 
+    /// Takes in that of the centre as noise.
+    pub(in crate::verify) fn add_jitter(&mut self) -> Result<(), Interrupt> {
+        let noise = self.jitter(&self.centre.clone())?;
+        self.add_noise(noise);
+        Ok(())
+    }
+
     /// Whether a sample is below the centre by more than the noise at either.
     pub(in crate::verify) fn is_lower(&mut self, sample: &Sample) -> Result<bool, Interrupt> {
         if !(sample.change < -self.levels().visible) {
