@@ -128,6 +128,15 @@ pub(super) fn follow(
             continue;
         }
         let is_short = levels.is_too_short(sample.change);
+        // The direction's own error explains a rise, but no fall.
+        if is_short
+            && noise == residue
+            && size * unit <= NEAR
+            && sample.change < -space.levels().visible
+            && let Some(lower) = fall(space, across, sample.clone(), &scaled(size, &tangent))?
+        {
+            return Ok(End::Fall(lower));
+        }
         if !is_short && sample.change.is_finite() && (beyond.is_none() || !levels.is_too_long(sample.change)) {
             let here = if is_smooth_rise(space, &sample) {
                 noise
