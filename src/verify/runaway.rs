@@ -74,7 +74,7 @@ fn judge(space: &mut Neighbourhood, i: usize, growth: f64, is_far: bool) -> Resu
     let Trace { lowest, end, last } = profile.trace(space, 1.0 / (GROWN * growth))?;
     let is_asymptote = match (lowest, end) {
         (Some(lower), _) if !is_dismissed(space, &lower) => return Ok(Some(Survey::Lower(lower))),
-        _ if !is_open => false,
+        _ if !is_open => is_hidden(space, &last)?,
         (None, End::Level | End::Edge) if has_room && !is_hidden(space, &last)? => false,
         (_, End::Tail) => true,
         _ if is_far || growth < AHEAD => is_far,

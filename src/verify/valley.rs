@@ -21,6 +21,8 @@ const MOST_LOOKS: usize = 200;
 const WALL_SHARE: f64 = 1e-6;
 /// A valley that can be followed only in steps shorter than this share of the way so far has been lost.
 const LEAST_GROWTH: f64 = 1.05;
+/// A direction that is shorter than the first look by this factor is followed from its own length too.
+const FAR_SHORTER: f64 = 1e3;
 
 /// The powers by which a minimum may rise, from a kink to a flat one.
 const POWERS: core::ops::Range<f64> = 0.9..12.0;
@@ -101,6 +103,26 @@ pub(super) fn follow(
     direction: &[f64],
     residue: f64,
 ) -> Result<End, Interrupt> {
+    let first = space.first_share() / space.length(direction);
+    let end = follow_from(space, across, direction, first, residue)?;
+    // A variable at zero has only a guess for its size, and all that matters may be as near as the direction is long.
+    if first > FAR_SHORTER
+        && !matches!(end, End::Fall(_))
+        && let fall @ End::Fall(_) = follow_from(space, across, direction, 1.0, residue)?
+    {
+        return Ok(fall);
+    }
+    Ok(end)
+}
+
+/// [`follow`], with a `first` look at this multiple of the direction.
+fn follow_from(
+    space: &mut Neighbourhood,
+    across: &Basis,
+    direction: &[f64],
+    first: f64,
+    residue: f64,
+) -> Result<End, Interrupt> {
     let (shortest, longest) = (2.0 * space.ulp(&space.centre().x, direction), farthest(space, direction));
     let (unit, last_look) = (space.length(direction), space.looks() + MOST_LOOKS);
     let leading = space.leading(direction);
@@ -108,8 +130,8 @@ pub(super) fn follow(
     let mut bracket = Bracket::new(shortest, longest);
     // Each point has its size: how far along the valley it is, as a multiple of `direction`.
     let (mut level, mut beyond) = ((0.0, space.centre().clone()), None::<(f64, Sample)>);
-    let first = (space.first_share() / unit).min(1.0).max(shortest);
-    let (mut size, mut tangent, mut most_growth) = (first, direction.to_vec(), f64::INFINITY);
+
+    let (mut size, mut tangent, mut most_growth) = (first.max(shortest), direction.to_vec(), f64::INFINITY);
     let mut noise = space.noise().max(residue);
     loop {
         let levels = space.levels_above(noise);
