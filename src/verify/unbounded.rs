@@ -37,7 +37,7 @@ pub(super) fn is_swallowed(space: &mut Neighbourhood, is_blocked: bool) -> Resul
     if has_overflowed || !is_falling(space) {
         return Ok(has_overflowed && has_outrun_start(space));
     }
-    if is_blocked {
+    if is_blocked || space.noise() > Float::sqrt(space.epsilon()) * depth {
         space.add_jitter()?;
     }
     // Less noise will do where the value has fallen in proportion to the distance, as it does towards no bowl.

@@ -82,6 +82,7 @@ impl<U: Lane> Panels<U> {
     }
 
     #[inline(always)]
+    #[cfg(feature = "sparse")]
     pub(super) fn entry_mut(&mut self, row: usize, column: usize) -> &mut U {
         let index = self.index(row, column);
         &mut self.memory[index]
