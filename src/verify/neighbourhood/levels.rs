@@ -170,7 +170,10 @@ impl Neighbourhood<'_> {
             let share = (FEW_ULPS * FEW_ULPS * self.epsilon() * length.max(1.0)).min(Float::sqrt(self.epsilon()));
             let across: Vec<f64> =
                 (0..self.len()).map(|i| self.random() * share * sample.x[i].abs().max(step[i].abs())).collect();
-            noise = noise.max(self.measure_noise(sample, &across, 1.0, 1.0)?);
+            // Far up the wall of a valley, there is more noise than on its floor.
+            let wall = (self.look_at(self.advance(&sample.x, 10.0, &across))?.change - sample.change).abs();
+            let spacing = Float::sqrt(-FEW_ULPS * sample.change / wall).min(1.0);
+            noise = noise.max(self.measure_noise(sample, &across, spacing, 1.0)?);
         }
         let is_lower = sample.change < -VISIBLE * noise;
         if !is_lower && length <= self.first_share() {
